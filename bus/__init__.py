@@ -1,0 +1,1 @@
+"""Subjects, messages, connecting, provisioning and the consume loop."""

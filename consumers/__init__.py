@@ -1,0 +1,1 @@
+"""The services: grader, aggregator, gate and web page, and what starts them."""

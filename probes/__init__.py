@@ -1,0 +1,1 @@
+"""Held-out sets, their harness, blind regrade and the leak check."""

@@ -1,0 +1,1 @@
+"""Pure logic: the answer record, grading, statistics and the gate's decision."""

@@ -1,0 +1,1 @@
+"""The home, its key and its SQLite files."""
