@@ -36,11 +36,13 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", *, spaced: bool = False
+) -> None:
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, leading=int(spaced))
     for header in headers:
         table.add_column(header, overflow="fold")
     for row in rows:

@@ -111,7 +111,9 @@ def check_limits(answer: Answer) -> None:
 def check_nesting(value: object) -> None:
     level = [value]
     for _ in range(MAX_NESTING + 1):
-        containers = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
+        containers = (
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
+        )
         if not (level := [child for container in containers for child in container]):
             return
     raise BadInput(f"nested more than {MAX_NESTING} levels deep")
