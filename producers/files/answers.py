@@ -14,13 +14,14 @@ from ..chat import NotAnAnswer
 from .cells import YEARS, DateOrder
 from .formats import HEADINGS, Fields, Shape, shape_of
 from .rows import BadRow, fields_of, raw_rows
-from .source import RawRow, file_name
+from .source import Fault, RawRow, file_name
 
 
 class Found(msgspec.Struct, frozen=True, gc=False):
     file: str
     line: int
     answer: Answer
+    derived_id: bool = False
 
 
 class Skipped(msgspec.Struct, frozen=True):
@@ -46,14 +47,18 @@ class Reading(msgspec.Struct, frozen=True):
         return HEADINGS | {column for _, column in self.columns}
 
     def rows(self, path: str | Path) -> Iterator[RawRow]:
-        """A file's rows, not yet parsed. A table that lacks a column is refused once, and not row by row."""
+        """A file's rows, not yet parsed. A fault of the whole file comes as line 0, so that others are still read."""
         rows = raw_rows(path, self.headings)
-        for row in rows:
-            if isinstance(row[1], dict) and (lacks := _shape(tuple(row[1]), self.columns).lacks):
-                raise BadInput(lacks)
-            yield row
-            if isinstance(row[1], dict | str):
-                yield from rows
+        try:
+            for row in rows:
+                # A table that lacks a column is refused once, and not row by row.
+                if isinstance(row[1], dict) and (lacks := _shape(tuple(row[1]), self.columns).lacks):
+                    raise BadInput(lacks)
+                yield row
+                if not isinstance(row[1], Fault):
+                    yield from rows
+        except BadInput as error:
+            yield 0, Fault(str(error))
 
     def answers(self, file: str, rows: Iterable[RawRow]) -> Iterator[Item]:
         for line, raw in rows:
@@ -68,11 +73,7 @@ class Reading(msgspec.Struct, frozen=True):
                 yield Found(file, line, answer)
 
     def read(self, path: str | Path) -> Iterator[Item]:
-        """Every row of a file. A fault of the whole file comes as a bad row too, so that other files are still read."""
-        try:
-            yield from self.answers(file_name(path), self.rows(path))
-        except BadInput as error:
-            yield BadRow(file_name(path), 0, str(error))
+        return self.answers(file_name(path), self.rows(path))
 
     def _answer(self, fields: dict[str, Any]) -> Answer:
         shape = _shape(tuple(fields), self.columns)
@@ -105,4 +106,7 @@ def _well_typed(fields: dict[str, Any]) -> Answer | None:
         answer = msgspec.convert(fields, Answer)
     except msgspec.ValidationError:
         return None
-    return answer if answer.ts is None or YEARS[0] < answer.ts.year < YEARS[-1] else None
+    if answer.ts and not (answer.ts.tzinfo and YEARS[0] < answer.ts.year < YEARS[-1]):
+        return None
+    names = [answer.id, answer.citizen, answer.model, answer.digest, answer.wrapper, answer.channel]
+    return answer if names == [*map(str.strip, names)] else None

@@ -136,6 +136,6 @@ def _openings(text: TextIO) -> Iterator[tuple[int, str]]:
 
 def _no_header(head: list[tuple[int, str | Fault]], expect: Collection[str]) -> str:
     if any(isinstance(line, str) and "\0" in line for _, line in head):
-        return "this is not a text file; save it as CSV or JSON Lines"
+        return "this is not UTF-8 text; save it as CSV or JSON Lines, in UTF-8"
     names = f" with a column named {', '.join(sorted(expect))}" if expect else ""
     return f"found neither JSON objects nor, in the first {MAX_TITLE_LINES} lines, a header{names}"

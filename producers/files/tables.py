@@ -104,3 +104,9 @@ def table_rows(lines: Lines, header: Header) -> Iterator[RawRow]:
             yield feed.taken[0][0], Fault(NOT_UTF8)
         else:
             yield feed.taken[0][0], dict(zip(header.names, cells, strict=False))
+
+
+def whole_lines(lines: list[str], header: Header) -> int:
+    """How many of these lines make whole rows. The rest end inside a quoted cell."""
+    reader = csv.reader([*lines, "\n"], delimiter=header.separator, skipinitialspace=header.padded)
+    return [0, *(reader.line_num for _ in reader)][-2]
