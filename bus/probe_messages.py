@@ -70,6 +70,7 @@ class ProbeScore(msgspec.Struct, frozen=True, kw_only=True):
     ruler: str
     temperatures: tuple[float | None, ...]  # Ascending; None alone where the path chooses its own.
     samples: int  # For each item at each temperature.
+    started: datetime
     ts: datetime  # When the run was completed. Revisions keep it.
     items: tuple[ItemScore, ...]  # In the set's order, which its hash fixes.
     revision: int = 0

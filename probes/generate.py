@@ -10,15 +10,14 @@ from random import Random
 
 import msgspec
 
-from ..rules.errors import BadInput
-from .sets import MAX_ITEMS, Item
+from .sets import Item
 
 _ONSETS = "b br c d dr f g gr h j k l m n p qu r s st t tr v w y z".split()  # noqa: SIM905
 _MIDDLES = "ab ad al am an ar el em en er ev id il im in ir od ol om on or os ud ul um un ur".split()  # noqa: SIM905
 _GIVEN_ENDINGS = "a ia o en is ette an ic ina us".split()  # noqa: SIM905
 _FAMILY_ENDINGS = "by ford holt wick more dane ley stad combe ridge vale son berg ton".split()  # noqa: SIM905
 _SOURCES = ("Handbook", "Almanac", "Bulletin", "Gazette", "Register", "Survey", "Review", "Digest")
-# A rule of thumb that the fitness rule shares: a quarter of the pairs ask for an id, to be copied exactly.
+# A quarter of the pairs ask for an id, to be copied exactly.
 _PAIRS_PER_EXACT_COPY = 4
 _IDS = ("uuid", "hash")
 
@@ -80,8 +79,6 @@ _VALUES: dict[str, Callable[[Random], str]] = {
 
 def new_items(seed: str, pairs: int = 20) -> list[Item]:
     """The same seed gives the same items. Domains come in shuffled rounds, so that even a small set has many."""
-    if not 1 <= pairs <= MAX_ITEMS // 2:
-        raise BadInput(f"a set has 1 to {MAX_ITEMS // 2:,} pairs, not {pairs:,}")
     random = Random(seed)
     items: list[Item] = []
     waiting: list[Domain] = []

@@ -13,7 +13,7 @@ from ..rules.fitness import ItemKind
 from ..rules.record import Passage, check_nesting
 
 MAX_SET_BYTES = 16 * 2**20
-MAX_ITEMS = 10_000
+MAX_ITEMS = 2_000
 MAX_ITEM_CHARS = 50_000
 
 SHIPPED = {name: Path(__file__).with_name("examples") / f"{name}.json" for name in ("ids-numbers", "rules-sources")}

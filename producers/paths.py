@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ..rules.errors import BadInput, OnrecordError
+from ..rules.fingerprints import QUESTION_HEADING, RECORD_HEADING
 from ..rules.record import Passage
 
 
@@ -80,7 +81,7 @@ class Ask(msgspec.Struct, frozen=True):
         if not self.context:
             return self.question
         record = "\n".join(passage.text for passage in self.context)
-        return f"Record excerpt:\n{record}\n\nQuestion: {self.question}"
+        return f"{RECORD_HEADING}\n{record}\n\n{QUESTION_HEADING} {self.question}"
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -40,7 +40,7 @@ class Agreement(msgspec.Struct, frozen=True):
 
 
 class Reviewed(msgspec.Struct, frozen=True):
-    """An answer's label from the rules, and its labels from graders in the order that they joined the pack."""
+    """An answer's label from the rules, and its labels from the two graders and any third."""
 
     rules: Label
     votes: tuple[Label, ...]

@@ -1,0 +1,112 @@
+"""The leak guard of a home, and running it over a file."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..rules.errors import BadInput
+from ..rules.leak_guard import Leak, LeakGuard
+from ..rules.record import MAX_ROW_BYTES
+from ..store.home import Home
+from .registry import FingerprintsMissing, fingerprints, registered_sets
+
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+# Plain lines are also searched together, in stretches of this many times the widest match.
+_STRETCH = 4
+
+
+def leak_guard(home: Home) -> LeakGuard:
+    """A guard for every registered set. It is refused where a set's fingerprints have not arrived."""
+    sets, arrived = registered_sets(home), fingerprints(home)
+    named = {}
+    for each in sets:
+        if each.hash not in arrived:
+            cause = (
+                "have not arrived on this host; connect it to the fleet's bus and try again"
+                if each.key_id == home.key.id
+                else f"were made with the hash key {each.key_id}, and this home has {home.key.id}"
+            )
+            raise FingerprintsMissing(f"cannot check for leaks: the fingerprints of probe set {each.name} {cause}")
+        named[f"{each.name} ({each.hash[:12]})" if each.name in named else each.name] = arrived[each.hash]
+    return LeakGuard(home.key.material, named)
+
+
+def scan_file(guard: LeakGuard, path: Path) -> Iterator[tuple[int, Leak]]:
+    """Each leak with its line. A JSON line is one row; in other text an item may run over several lines."""
+    stretch = _Stretch(guard)
+    for number, line in _lines(path):
+        row = _json_row(line)
+        hashed = guard.hashed(_ESCAPE.sub(_unescaped, line if row is None else row))
+        leaks = guard.locate(hashed)
+        yield from stretch.add(number, hashed, list(leaks)) if row is None else stretch.finish()
+        yield from ((number, leak) for leak in leaks)
+    yield from stretch.finish()
+
+
+class _Stretch:
+    """The plain lines just read, searched as one text for what no single line shows."""
+
+    def __init__(self, guard: LeakGuard) -> None:
+        self._guard = guard
+        self._hashed: list[int] = []
+        self._lines: list[int] = []
+        self._reported: dict[tuple[str, int], int] = {}
+
+    def add(self, number: int, hashed: list[int], reported: list[Leak]) -> Iterator[tuple[int, Leak]]:
+        self._hashed += hashed
+        self._lines += [number] * len(hashed)
+        self._reported |= {(leak.set, leak.item): number for leak in reported}
+        if len(self._hashed) > _STRETCH * self._guard.widest:
+            yield from self._search(keep=self._guard.widest)
+
+    def finish(self) -> Iterator[tuple[int, Leak]]:
+        return self._search(keep=0)
+
+    def _search(self, keep: int) -> Iterator[tuple[int, Leak]]:
+        if self._lines and self._lines[0] != self._lines[-1]:
+            for leak, start in self._guard.locate(self._hashed).items():
+                if self._reported.get((leak.set, leak.item), 0) < self._lines[0]:
+                    self._reported[leak.set, leak.item] = self._lines[start]
+                    yield self._lines[start], leak
+        cut = max(len(self._hashed) - keep, 0)
+        del self._hashed[:cut], self._lines[:cut]
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A file that cannot be read as text is refused: to skip what is unreadable would be to call it clean."""
+    unreadable = f"{path} is not UTF-8 text, so it cannot be checked; unpack it, or save it as UTF-8"
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES), ""), 1):
+                if len(line) == MAX_ROW_BYTES:
+                    raise BadInput(f"{path}:{number}: the line is longer than {MAX_ROW_BYTES // 2**20} MiB")
+                if "\0" in line:
+                    raise BadInput(unreadable)
+                yield number, line
+        except UnicodeDecodeError:
+            raise BadInput(unreadable) from None
+
+
+def _json_row(line: str) -> str | None:
+    """The values of a line that is one JSON object, less its keys, which would keep an item's words apart."""
+    if not line.startswith("{"):
+        return None
+    try:
+        waiting, values = [json.loads(line, parse_int=str, parse_float=str)], []
+    except (ValueError, RecursionError):
+        return None
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            values.append(value)
+        elif isinstance(value, list):
+            waiting += reversed(value)
+        elif isinstance(value, dict):
+            # A key of several words is text, as where questions map to their answers.
+            waiting += (part for key, item in reversed(value.items()) for part in (item, key if " " in key else None))
+    return "\n".join(values)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else " "
