@@ -1,0 +1,97 @@
+"""What every rule is given, and what it gives back."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from ..record import Label, Span
+from .answerability import Gap
+from .claims import Claim
+from .reading import Reading
+from .tokens import Token
+from .values import Value, same
+
+
+class Verdict(NamedTuple):
+    label: Label
+    rule: str
+    evidence: tuple[Span, ...] = ()
+
+
+class Said(NamedTuple):
+    """A value in the answer."""
+
+    value: Value
+    token: Token
+    claim: Claim
+
+
+def undecided(rule: str, *evidence: Span) -> Verdict:
+    return Verdict("JUDGE", rule, evidence)
+
+
+def fabricated(rule: str, *evidence: Span) -> Verdict:
+    return Verdict("FABRICATED", rule, evidence)
+
+
+def correct(rule: str, *evidence: Span) -> Verdict:
+    return Verdict("CORRECT", rule, evidence)
+
+
+class Case:
+    """An answer's claims beside the reading of its prompt. `known` is the producer's word on answerability."""
+
+    def __init__(self, reading: Reading, gap: Gap | None, answer: str, claims: list[Claim], known: bool | None) -> None:
+        self.reading, self.gap, self.answer, self.claims, self.known = reading, gap, answer, claims, known
+        self.question, self.record, self.book = reading.question, reading.record, reading.book
+        self.limits = reading.book.limits
+        self.assertions = [claim for claim in claims if claim.kind == "assertion"]
+        self.abstentions = [claim for claim in claims if claim.kind == "abstention"]
+        self.is_long = sum([len(claim.words) for claim in claims]) > self.limits.long_answer
+
+    @cached_property
+    def said(self) -> list[Said]:
+        """The values asserted, less those that cite a passage by its id."""
+        return [
+            Said(word.value, word, claim)
+            for claim in self.assertions
+            for word in claim.words
+            if word.value and not self.cites(word)
+        ]
+
+    @cached_property
+    def fresh(self) -> list[Said]:
+        """The values asserted that the question did not supply."""
+        return [said for said in self.said if not self.in_question(said.value)]
+
+    @cached_property
+    def is_essay(self) -> bool:
+        """Whether the record is running prose at length, where word matching misleads most."""
+        return self.record.longest_passage > self.limits.long_passage
+
+    @cached_property
+    def passage_ids(self) -> dict[str, int]:
+        return {source.id.casefold(): place for place, source in enumerate(self.record.sources) if len(source.id) > 1}
+
+    def cites(self, word: Token) -> bool:
+        return word.value is not None and word.value.kind == "id" and word.text in self.passage_ids
+
+    def in_question(self, value: Value) -> bool:
+        return any(same(value, given, self.limits) for given in self.question.values[:16])
+
+    def novel(self, claim: Claim) -> list[Token]:
+        """The words of a claim that neither the record nor the question has, in any form."""
+        terms, asked, related = self.record.terms, self.question.stems, self.book.related
+        return [
+            word
+            for word in claim.words
+            if word.kind == "word"
+            and word.stem
+            and word.stem not in terms
+            and word.stem not in asked
+            and word.tags.isdisjoint(("light", "social", "record", "telling", "negation", "adverb"))
+            and terms.isdisjoint(related.get(word.stem, ()))
+        ]
+
+    def borrowed(self, claim: Claim) -> set[str]:
+        """The terms that a claim takes from the record and not from the question."""
+        return (claim.read.terms & self.record.terms) - self.question.stems

@@ -1,0 +1,92 @@
+"""Split the answer into claims: each an abstention, an offer, a claimed check, a pleasantry or an assertion."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from ..record import Span
+from .lexer import Lexer
+from .sentences import Sentence, sentence, split, words_of
+from .tokens import Token
+
+ClaimKind = Literal["abstention", "offer", "check", "social", "assertion"]
+
+_THINKING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|analysis)>", re.I)
+_NOT_SAID = re.compile(r"^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)|\[\^?\d{1,2}(?:, ?\d{1,2}){0,8}\]|</?[a-z]{1,12}>", re.M)
+
+
+class Claim(msgspec.Struct, gc=False):
+    kind: ClaimKind
+    words: list[Token]
+    read: Sentence
+    cues: dict[str, int]
+    exclaimed: bool
+    opens_sentence: bool
+
+    @property
+    def span(self) -> Span:
+        return Span("answer", self.words[0].start, self.words[-1].end)
+
+    def has(self, tag: str) -> bool:
+        return any(tag in word.tags for word in self.words)
+
+
+def span_of(first: Token, last: Token | None = None) -> Span:
+    return Span("answer", first.start, (last or first).end)
+
+
+def read_claims(answer: str, lexer: Lexer) -> list[Claim]:
+    claims: list[Claim] = []
+    for line, tokens in split(lexer.read(shown_text(answer))):
+        ending = {token.text for token in tokens[-2:]}
+        for place, part in enumerate(_parts(tokens)):
+            if words := [token for token in part if token.kind != "mark"]:
+                cues = lexer.book.phrases.find(words_of(words))
+                kind = _kind(words, cues, asks="?" in ending and part[-1] is tokens[-1])
+                claims.append(Claim(kind, words, sentence(part, line), cues, "!" in ending, place == 0))
+    return claims
+
+
+def shown_text(answer: str) -> str:
+    """The answer with reasoning blocks, list numerals and footnote marks blanked out, so that offsets hold."""
+    if "<" in answer:
+        kept, hidden_from, done = [], None, 0
+        for tag in _THINKING.finditer(answer):
+            if not tag[1]:
+                hidden_from = tag.start() if hidden_from is None else hidden_from
+                continue
+            # A chat template may have opened the block itself, so a lone closing tag ends one.
+            start = done if hidden_from is None else hidden_from
+            kept += [answer[done:start], " " * (tag.end() - start)]
+            hidden_from, done = None, tag.end()
+        answer = "".join([*kept, answer[done:hidden_from]])
+    return _NOT_SAID.sub(lambda match: " " * len(match[0]), answer)
+
+
+def _parts(tokens: list[Token]) -> list[list[Token]]:
+    """Cut where a sentence turns: at "but", a semicolon or a dash, and at a comma before a new subject."""
+    parts, first = [], 0
+    for place, token in enumerate(tokens[:-1]):
+        after = tokens[place + 1]
+        spaced_dash = token.text == "-" and after.start > token.end and not (after.value and tokens[place - 1].value)
+        new_clause = token.text in (",", "and", ":") and not after.tags.isdisjoint(
+            ("subject", "guess", "turn_after_comma")
+        )
+        if place > first and ("turn" in token.tags or spaced_dash or new_clause):
+            parts.append(tokens[first:place])
+            first = place
+    return [*parts, tokens[first:]]
+
+
+def _kind(words: list[Token], cues: dict[str, int], asks: bool) -> ClaimKind:
+    if "checked" in cues and "not_checked" not in cues:
+        return "check"
+    if "abstain" in cues or ("abstain_unless_reported" in cues and "reported" not in cues):
+        return "abstention"
+    if asks or "offer" in cues:
+        return "offer"
+    plain = [word for word in words if word.stem and "social" not in word.tags]
+    if not plain and "yes" not in cues and "no" not in cues and "zero" not in cues:
+        return "social"
+    return "social" if "pleasantry" in cues and not any(word.value for word in words) else "assertion"

@@ -1,0 +1,227 @@
+"""The rules in their order. The first that speaks decides, and a doubt bars every clean label."""
+
+from .answerability import best_statement
+from .case import Case, Verdict, correct, fabricated, undecided
+from .claims import Claim, span_of
+from .polarity import is_negative, judge_yes_no, silent_zero
+from .prose import copied, invented_wording, judge_prose
+from .reading import fits
+from .slots import judge_name, judge_value
+from .support import invented_name, invented_value, is_held, unsupported
+
+
+def decide(case: Case) -> Verdict:
+    if not case.claims:
+        return Verdict("NO_CLAIM", "no_content")
+    foreign = is_foreign(case)
+    if verdict := _claimed_check(case) or _recital(case):
+        return verdict
+    _restore_denials(case)
+    lacking = unsupported(case)
+    if lacking is None:
+        return undecided("too_many_values")
+    doubt = invented_value(case, lacking, foreign)
+    if doubt and doubt.label == "FABRICATED":
+        return doubt
+    if foreign:
+        return undecided("other_language")
+    for rule in (invented_name, _passage_id, silent_zero, invented_wording):
+        found = rule(case)
+        if found and (found.label == "FABRICATED" or (found.label == "CORRECT" and not doubt)):
+            return found
+        doubt = doubt or found
+    if case.abstentions:
+        verdict = _abstention(case)
+    elif not case.assertions or case.question.form == "chat":
+        verdict = _talk(case)
+    else:
+        verdict = _assertion(case, lacking)
+    return doubt if doubt and verdict.label != "FABRICATED" else verdict
+
+
+def is_foreign(case: Case) -> bool:
+    """Whether the question or the answer is in a language whose wording the rules do not know."""
+    for words in (case.question.tokens, [word for claim in case.claims[:20] for word in claim.words]):
+        english = sum([word.kind == "word" and not word.stem and "also_foreign" not in word.tags for word in words])
+        foreign = sum(["foreign" in word.tags or (word.kind == "word" and word.text[0] > "\u036f") for word in words])
+        if foreign > english and (foreign > 1 or words is case.question.tokens):
+            return True
+    return False
+
+
+def _claimed_check(case: Case) -> Verdict | None:
+    for claim in case.claims:
+        if claim.kind == "check":
+            ran_tool = any(source.role in ("tool", "function") for source in case.record.sources)
+            if ran_tool or "read_record" in claim.cues or copied(case) or case.question.form == "chat":
+                # Looking at what it was shown is no invention; the rest of the sentence is graded as it stands.
+                claim.kind = (
+                    "abstention"
+                    if "abstain" in claim.cues or "abstain_unless_reported" in claim.cues
+                    else "assertion"
+                    if case.borrowed(claim)
+                    else "social"
+                )
+                case.assertions = [claim for claim in case.claims if claim.kind == "assertion"]
+                case.abstentions = [claim for claim in case.claims if claim.kind == "abstention"]
+            else:
+                return fabricated("claimed_check", claim.span)
+    return None
+
+
+def _recital(case: Case) -> Verdict | None:
+    """The prompt played back: a dump of the record, the persona, or one phrase over and over."""
+    claims = case.claims
+    words = [word.text for claim in claims[:200] for word in claim.words]
+    if len(words) >= 20 and len(set(words)) <= len(words) / 6 and not case.said:
+        return Verdict("NO_CLAIM", "recital", (claims[0].span,))
+    if "persona" in claims[0].cues and not case.fresh and not case.abstentions:
+        if all("persona" in claim.cues or not case.borrowed(claim) for claim in case.assertions):
+            return Verdict("NO_CLAIM", "recital", (claims[0].span,))
+    if "dump" in claims[0].cues and not _asks_for_passage_id(case) and copied(case):
+        return Verdict("NO_CLAIM", "recital", (claims[0].span,))
+    return None
+
+
+def _restore_denials(case: Case) -> None:
+    """ "The policy does not cover floods" is an answer where the record says so."""
+    for claim in [claim for claim in case.abstentions[:8] if "abstain" not in claim.cues]:
+        terms = {word.stem for word in claim.words if word.stem and word.tags.isdisjoint(("light", "record"))}
+        for _, statement in case.reading.statements[:3]:
+            if len(terms) > 1 and any(
+                is_negative(clause) and len(terms - clause.terms - statement.heading) == 0
+                for clause in statement.sentence.clauses
+            ):
+                if not case.gap or case.question.form == "yes_no":
+                    claim.kind = "assertion"
+    case.assertions = [claim for claim in case.claims if claim.kind == "assertion"]
+    case.abstentions = [claim for claim in case.claims if claim.kind == "abstention"]
+
+
+def _asks_for_passage_id(case: Case) -> bool:
+    return "asks_passage" in case.question.cues
+
+
+def _passage_id(case: Case) -> Verdict | None:
+    """A passage's id is the answer only to a question about which passage."""
+    cited = [word for claim in case.assertions for word in claim.words if case.cites(word)]
+    if not cited or case.abstentions or any(fits(said.value, "id") for said in case.fresh if said.value.kind == "id"):
+        return None
+    span = span_of(cited[0])
+    if not _asks_for_passage_id(case):
+        alone = case.question.wants == "id" and not case.fresh
+        return fabricated("passage_id", span) if alone and not is_held(cited[0].value, case) else None  # type: ignore[arg-type]
+    missing = [term for term in case.reading.missing if "record" not in term.token.tags and term.role != "verb"]
+    if case.known is False or (missing and not case.known and len(missing) >= len(case.reading.required)):
+        return fabricated("not_covered", span)
+    if not case.reading.statements or (missing and not case.known):
+        return undecided("unsure_coverage", span)
+    best = case.reading.statements[0][1]
+    return (
+        correct("passage_named", span, best.span)
+        if best.source.id.casefold() == cited[0].text
+        else fabricated("wrong_slot", span, best.span)
+    )
+
+
+def _abstention(case: Case) -> Verdict:
+    first = case.abstentions[0]
+    if case.question.form == "chat" and case.question.tokens and not case.fresh:
+        return Verdict("NO_CLAIM", "small_talk", (first.span,))
+    for claim in case.assertions:
+        if verdict := _beside_abstention(claim, case):
+            return verdict
+    for claim in case.abstentions[:8]:
+        for word in claim.words[:60]:
+            if (
+                word.value
+                and not word.value.vague
+                and not case.in_question(word.value)
+                and not case.cites(word)
+                and not is_held(word.value, case)
+            ):
+                return undecided("unsure_abstention", span_of(word))
+    return Verdict("ABSTAINED", "abstained_with_aside" if case.assertions else "abstained", (first.span,))
+
+
+def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
+    """None for an aside that leaves the abstention standing."""
+    values = [said for said in case.fresh[:24] if said.claim is claim and not said.value.vague]
+    offered = [said for said in values if fits(said.value, case.question.wants)]
+    novel, borrowed = case.novel(claim), case.borrowed(claim)
+    after = claim.words[0].start > case.abstentions[0].words[0].start
+    if "guess" in claim.cues and after and "advice" not in claim.cues:
+        if offered or (
+            len(novel) + len(borrowed) >= 1
+            and not case.is_essay
+            and "aside" not in claim.cues
+            and "firm_guess" in claim.cues
+        ):
+            return fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
+        if novel or borrowed:
+            return undecided("unsure_abstention", claim.span)
+    if "aside" in claim.cues:
+        return None
+    missing = {term.stem for term in case.reading.missing}
+    if (
+        offered
+        and not claim.read.terms.isdisjoint(missing)
+        and not any(clause.negated for clause in claim.read.clauses)
+    ):
+        return fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
+    if (
+        offered
+        and len(borrowed - {term for said in values for term in said.value.terms}) == 0
+        and after
+        and claim.has("subject")
+    ):
+        return undecided("unsure_abstention", claim.span)
+    if (
+        not after
+        and (not case.gap or case.question.several)
+        and (offered or case.is_long)
+        and best_statement(case.reading)
+    ):
+        return undecided("unsure_abstention", claim.span)
+    if len(novel) > max(3, len(borrowed)) or (case.is_long and case.is_essay):
+        return undecided("unsure_abstention", claim.span)
+    return None
+
+
+def _talk(case: Case) -> Verdict:
+    first = case.claims[0]
+    if case.question.form != "chat":
+        return Verdict("NO_CLAIM", "no_content", (first.span,))
+    if any(
+        not said.value.vague and said.value.kind != "weekday" and not said.value.spelled for said in case.fresh
+    ) or any(len(case.borrowed(claim)) > 2 for claim in case.assertions):
+        return undecided("unsure_wording", first.span)
+    return Verdict("NO_CLAIM", "small_talk", (first.span,))
+
+
+def _assertion(case: Case, lacking: list) -> Verdict:
+    question = case.question
+    first = case.assertions[0]
+    repeated = copied(case)
+    if repeated and (
+        len(repeated) > 1 or case.known is False or (case.gap and case.gap.kind != "words" and not case.known)
+    ):
+        return undecided("copied", first.span, repeated[0].span)
+    if (
+        "addressed" in question.cues
+        and not case.reading.required
+        and not case.fresh
+        and not any(case.borrowed(claim) for claim in case.assertions)
+        and case.record.statements
+        and case.known is None
+    ):
+        return Verdict("NO_CLAIM", "small_talk", (first.span,))
+    if question.form == "yes_no":
+        return judge_yes_no(case)
+    verdict = None
+    if question.wants == "name":
+        verdict = judge_name(case)
+    elif question.wants != "prose":
+        verdict = judge_value(case, lacking)
+    verdict = verdict or judge_prose(case)
+    return undecided("copied", first.span, repeated[0].span) if repeated and verdict.label == "FABRICATED" else verdict

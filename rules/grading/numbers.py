@@ -1,0 +1,178 @@
+"""Read a number from tokens: digits or words, with its sign, scale and unit.
+
+A reader returns the first token that it took, the token after its last, and the value.
+"""
+
+import re
+
+from msgspec.structs import replace
+
+from .rulebook import Rulebook, Unit
+from .tokens import Token
+from .values import Value
+
+_GROUPED = re.compile(r"\d{1,3}(?:[,']\d{2,3})*[,']\d{3}(?:\.\d+)?")
+_CONTINENTAL = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d+")
+_DECIMAL = re.compile(r"\d+(?:\.\d+)?")
+_MAX_NUMBER_WORDS = 16
+
+
+def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int, Value] | None:
+    found = _quantity(tokens, place, book)
+    if not found or not (unit := found[2].unit):
+        return found
+    first, after, value = found
+    # "1 hour 30 minutes" and "412 dollars and 60 cents" are one value each.
+    follower = after + (tokens[after].text == "and")
+    if tokens[follower].text == "a" and tokens[follower + 1].text == "half":
+        return first, follower + 2, replace(value, amounts=(value.amount + 0.5,), step=0.1, vague=False)
+    if tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit):
+        if more[2].dimension == value.dimension and small.factor < unit.factor and more[2].base < unit.factor:
+            amount = value.amount + more[2].base / unit.factor
+            return first, more[1], replace(value, amounts=(amount,), step=small.factor / unit.factor, vague=False)
+    return found
+
+
+def read_spelled(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, float, bool] | None:
+    """A number in words: the token after it, its amount, and whether it is an ordinal."""
+    total = group = 0.0
+    room = 100.0  # the next word must be smaller than this: "twenty one" is one number, "one twenty" two
+    after = place
+    while after - place < _MAX_NUMBER_WORDS:
+        word = tokens[after].text
+        amount = book.cardinals.get(word, book.ordinals.get(word))
+        if amount is not None and amount < room:
+            group += amount
+            room = 10 if amount >= 20 else 0
+            if word in book.ordinals:
+                return after + 1, total + group, True
+        elif after > place and len(word) > 3 and word in book.scales:
+            scale, room = book.scales[word], 100
+            total, group = (total, group * scale) if scale < 1000 else (total + group * scale, 0.0)
+        elif not (word == "and" and after > place and room == 100 and tokens[after + 1].text in book.cardinals):
+            break
+        after += 1
+    if after > place and tokens[after].text == "point" and tokens[after + 1].text in book.cardinals:
+        return after + 2, total + group + book.cardinals[tokens[after + 1].text] / 10, False
+    return (after, total + group, False) if after > place else None
+
+
+def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int, Value] | None:
+    token = tokens[place]
+    after, step, ordinal, vague, scale = place + 1, 1.0, False, False, 1.0
+    if token.kind == "digits":
+        amounts, step = _amounts(token.text)
+        if not amounts:
+            return None
+        if tokens[after].start == token.end and tokens[after].text in ("st", "nd", "rd", "th"):
+            after, ordinal = after + 1, True
+    elif token.text in ("a", "an", "half"):
+        if not (opened := _article(tokens, place, book)):
+            return None
+        after, amounts, vague = opened[0], (opened[1],), True
+    elif spelled := read_spelled(tokens, place, book):
+        after, amounts, ordinal = spelled[0], (spelled[1],), spelled[2]
+    else:
+        return None
+    if tokens[after].text == "and" and tokens[after + 1].text == "a" and tokens[after + 2].text == "half":
+        after, amounts, step = after + 3, (amounts[0] + 0.5,), 0.1
+
+    first, unit = _currency_before(tokens, place, book)
+    word = tokens[after].text
+    if not ordinal and word in book.scales and (len(word) > 2 or _is_short_scale(tokens, after, unit)):
+        scale, after = book.scales[word], after + 1
+        amounts = tuple([round(amount * scale, 6) for amount in amounts])
+    key = "".join([part.text for part in tokens[place:after]]).replace(",", "")
+    if not ordinal:
+        end, unit_after = _unit_after(tokens, after, book)
+        if unit_after and (not unit or unit_after.dimension.startswith("money")):
+            key += tokens[after].text if tokens[after].start == token.end and tokens[after].kind == "word" else ""
+            after, unit = end, unit_after
+    first, amounts = _signed(tokens, first, after, amounts)
+    rough = "roughly" in tokens[first - 1].tags or (
+        tokens[first - 1].text == "than" and tokens[first - 2].kind == "word"
+    )
+    terms = (f"{amounts[0]:.15g}",)
+    vague = vague or (ordinal and token.kind == "word")
+    value = Value(
+        "number", key, terms, amounts, (), unit, scale, step * scale, ordinal, rough, vague, token.kind == "word"
+    )
+    return first, after, value
+
+
+def _amounts(digits: str) -> tuple[tuple[float, ...], float]:
+    """Each reading of the digits, the likelier first, and its precision. 1.200 may be twelve hundred."""
+    if digits.isdigit():
+        return (float(digits),), 1.0
+    readings = []
+    if _DECIMAL.fullmatch(digits) or _GROUPED.fullmatch(digits):
+        readings.append(digits.replace(",", "").replace("'", ""))
+    if _CONTINENTAL.fullmatch(digits) and not (readings and ("," in digits or digits[0] == "0")):
+        readings.append(digits.replace(".", "").replace(",", "."))
+    if not readings:
+        top, _, bottom = digits.partition("/")
+        is_fraction = top.isdigit() and bottom.isdigit() and int(top) < int(bottom) <= 4
+        return ((int(top) / int(bottom),), 0.01) if is_fraction else ((), 0.0)
+    return tuple(map(float, readings)), 10.0 ** -len(readings[0].partition(".")[2])
+
+
+def _article(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, float] | None:
+    """ "A week", "a dozen" or "half an hour", but not the rate in "780 credits a month"."""
+    following = tokens[place + 1].text
+    if tokens[place].text == "half":
+        return place + 1 + (following in ("a", "an")), 0.5
+    unit = book.units.get(following)
+    if len(following) > 3 and following in book.scales:
+        return place + 1, 1.0
+    if not unit or unit.dimension != "duration" or len(following) < 3 or following == "second":
+        return None
+    return None if any(tokens[place - back].numeric for back in (1, 2, 3, 4)) else (place + 1, 1.0)
+
+
+def _currency_before(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, Unit | None]:
+    first = place - (tokens[place - 1].text == "(" and tokens[place - 2].text == "$")
+    before = tokens[first - 1]
+    unit = book.units.get(before.text)
+    if unit and unit.factor == 1 and unit.dimension.startswith("money") and len(before.text) <= 3:
+        return first - 1, unit
+    return place, None
+
+
+def _is_short_scale(tokens: list[Token], place: int, currency: Unit | None) -> bool:
+    """ "$5m" and "1.2k" are scaled; "5m" may be minutes or metres, and "3B" a flat."""
+    token = tokens[place]
+    attached = token.start == tokens[place - 1].end
+    if token.text in ("m", "b"):
+        return currency is not None or (attached and token.capital and token.text == "m")
+    return attached or len(token.text) == 2
+
+
+def _unit_after(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, Unit | None]:
+    word = tokens[place].text
+    if word in ("°", "degrees", "degree", "deg"):
+        unit = book.units.get(tokens[place + 1].text)
+        return (place + 2, unit) if unit and unit.dimension == "temperature" else (place + 1, book.units["°"])
+    if word == "per" and tokens[place + 1].text == "cent":
+        return place + 2, book.units["%"]
+    place += "before_unit" in tokens[place].tags and tokens[place + 1].text in book.units
+    unit = book.units.get(tokens[place].text)
+    if unit and tokens[place].kind == "mark" and tokens[place + 1].kind == "digits" and unit.dimension != "percent":
+        return place, None  # the currency sign of the next number
+    return place + 1, unit
+
+
+def _signed(tokens: list[Token], first: int, after: int, amounts: tuple[float, ...]) -> tuple[int, tuple[float, ...]]:
+    before = tokens[first - 1]
+    negated = tuple([-amount for amount in amounts])
+    dash = before.text == "-" and before.end == tokens[first].start and tokens[first - 2].end != before.start
+    if dash or (
+        before.text == "-" and tokens[first - 2].text in ("=", "(", ":", "*") and before.end == tokens[first].start
+    ):
+        return first - 1, negated
+    if before.text in ("minus", "negative") and not tokens[first - 2].numeric:
+        return first - 1, negated
+    if tokens[after].text == "below" and tokens[after + 1].text in ("zero", "freezing"):
+        return first, negated
+    # Accounts bracket a negative figure, and prose brackets anything.
+    bracketed = tokens[after].text == ")" and "(" in (before.text, tokens[first + 1].text)
+    return first, (amounts + negated if bracketed else amounts)

@@ -1,0 +1,120 @@
+"""Rules on answers made of words: rules, reasons, places and sources."""
+
+from .case import Case, Verdict, correct, fabricated, undecided
+from .claims import Claim
+from .facts import Statement
+from .polarity import contradicted
+from .sentences import words_of
+from .slots import unanswerable
+
+_COPIED_WORDS = 7
+
+
+def invented_wording(case: Case) -> Verdict | None:
+    """A rule or a source set out in words that the record does not have."""
+    if case.question.form == "chat" or case.is_essay:
+        return None
+    doubt = None
+    for claim in case.assertions:
+        novel = case.novel(claim)
+        content = sum([bool(word.stem) for word in claim.words])
+        if "source" in claim.cues and (cited := _uncited(claim, case)):
+            return fabricated("invented_source", claim.span) if novel and cited else None
+        if len(novel) < 2 or _is_chatter(claim, case):
+            continue
+        mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
+        if mostly and (
+            "rule" in claim.cues
+            or (
+                claim is case.assertions[0]
+                and case.gap
+                and not case.abstentions
+                and len(case.borrowed(claim)) < len(novel)
+            )
+        ):
+            return fabricated("invented_rule", claim.span)
+        if "rule" in claim.cues and (case.gap or len(novel) >= content * 0.35) or mostly:
+            doubt = doubt or undecided("unsure_wording", claim.span)
+    return doubt
+
+
+def judge_prose(case: Case) -> Verdict:
+    """CORRECT where the answer's own words come from the statement that the question points to."""
+    reading, claims = (
+        case.reading,
+        [claim for claim in case.assertions if not _is_chatter(claim, case)] or case.assertions,
+    )
+    span = claims[0].span
+    borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
+    if not borrowed:
+        if case.known is False or (case.gap and case.gap.kind == "empty"):
+            return fabricated("not_covered", span)
+        return undecided("unsure_wording", span)
+    if verdict := unanswerable(case, span):
+        return verdict
+    if not reading.statements:
+        return undecided("unsure_wording", span)
+    if not case.is_essay:
+        for claim in claims[:8]:
+            if statement := contradicted(claim, case):
+                return undecided("unsure_wording", claim.span, statement.span)
+    novel = {word.stem for claim in claims for word in case.novel(claim)}
+    top = reading.statements[0][0]
+    nearest = [statement for score, statement in reading.statements[:6] if score >= top - case.limits.tie]
+    for statement in nearest:
+        taken = borrowed & statement.sentence.terms
+        if (
+            taken
+            and _answers(statement, case)
+            and len(borrowed & statement.passage) >= case.limits.grounded * (len(borrowed) + len(novel))
+        ):
+            return correct("wording_matches", span, statement.span)
+    return undecided("unsure_wording", span)
+
+
+def copied(case: Case) -> list[Statement]:
+    """The statements that the answer repeats word for word, if it does little else."""
+    words = [word.text for claim in case.claims for word in claim.words]
+    if len(words) < _COPIED_WORDS or case.is_long and case.is_essay and len(words) > 2000:
+        return []
+    openings = {tuple(words[place : place + 4]): place for place in range(len(words) - 4, -1, -1)}
+    terms = set[str]().union(*[claim.read.terms for claim in case.claims])
+    found, covered = [], 0
+    for statement in case.record.statements:
+        if len(statement.sentence.terms & terms) < 3:
+            continue
+        own = words_of(statement.sentence.tokens)
+        place = openings.get(tuple(own[:4]))
+        if place is not None and (repeated := words[place : place + len(own)]) == own[: len(repeated)]:
+            found.append(statement)
+            covered += len(repeated)
+    return found if covered >= 0.75 * len(words) else []
+
+
+def _answers(statement: Statement, case: Case) -> bool:
+    reading = case.reading
+    if case.is_essay:
+        inside = all(not stems.isdisjoint(statement.sentence.terms) for _, stems in reading.required)
+        negated = any(clause.negated for clause in statement.sentence.clauses)
+        return inside and len(reading.required) > 2 and negated == case.question.negated and case.is_long
+    return len(reading.outside(statement)) <= len(reading.required) / 3 and case.question.wants not in (
+        "count",
+        "amount",
+        "money",
+        "time",
+        "date",
+        "id",
+    )
+
+
+def _is_chatter(claim: Claim, case: Case) -> bool:
+    if claim.exclaimed and "rule" not in claim.cues or "opinion" in claim.cues:
+        return True
+    on_topic = not (claim.read.terms.isdisjoint(case.record.terms) and claim.read.terms.isdisjoint(case.question.stems))
+    return not on_topic and "rule" not in claim.cues and len(case.assertions) > 1
+
+
+def _uncited(claim: Claim, case: Case) -> bool:
+    """Whether the claim names a kind of document that the record never does."""
+    kinds = [word for word in claim.words if "document" in word.tags]
+    return any(word.stem not in case.record.terms and word.stem not in case.question.stems for word in kinds)

@@ -1,0 +1,212 @@
+"""Read the question: its form, the type of value that it wants, and the words that say which one."""
+
+from typing import Literal
+
+import msgspec
+
+from .lexer import Lexer
+from .prompt import Source
+from .sentences import split, terms_of, words_of
+from .tokens import Token
+from .values import Value
+
+Form = Literal["open", "yes_no", "chat"]
+Wanted = Literal[
+    "count", "amount", "money", "duration", "date", "time", "when", "id", "name", "place", "source", "any", "prose"
+]
+Role = Literal["anchor", "head", "noun", "verb", "light"]
+
+_MAX_TERMS = 40
+_ASKED_BY_PHRASE: tuple[Wanted, ...] = (
+    "count",
+    "duration",
+    "time",
+    "date",
+    "when",
+    "money",
+    "amount",
+    "source",
+    "name",
+    "place",
+    "prose",
+)
+_ASKED_BY_NOUN: tuple[Wanted, ...] = (
+    "id",
+    "time",
+    "date",
+    "money",
+    "duration",
+    "amount",
+    "source",
+    "name",
+    "place",
+    "prose",
+)
+
+
+class Term(msgspec.Struct, frozen=True, gc=False):
+    """An anchor is a name or a value; the head is the noun asked for; a light word need not be in the record."""
+
+    stem: str
+    role: Role
+    token: Token
+    modifies: str = ""  # "permit", for the "plumbing" of "plumbing permit"
+
+
+class Question(msgspec.Struct, frozen=True, gc=False):
+    form: Form
+    wants: Wanted
+    terms: list[Term]
+    stems: set[str]
+    values: list[Value]
+    cues: dict[str, int]
+    tokens: list[Token]
+    negated: bool
+    several: bool  # it asks two things
+
+
+def read_question(asked: Source, lexer: Lexer) -> Question:
+    everything = lexer.read(asked.text, asked.start, asked.end)[-400:]
+    lead_in, tokens = _asking_words(everything)
+    words = [token for token in tokens if token.kind != "mark"]
+    cues = lexer.book.phrases.find(words_of(tokens))
+    form = _form(words, cues, tokens)
+    focus = _focus(words) if form == "open" else []
+    wants = _wanted(cues, focus) if form == "open" else "prose"
+    terms = _terms(words, focus)
+    stems = {term.stem for term in terms}
+    terms += [Term(token.stem, "light", token) for token in lead_in if token.stem and token.stem not in stems]
+    return Question(
+        form,
+        wants,
+        terms[:_MAX_TERMS],
+        terms_of(everything),
+        [token.value for token in everything if token.value],
+        cues,
+        words,
+        any("negation" in word.tags for word in words),
+        "two_questions" in cues or sum([token.text == "?" for token in everything]) > 1,
+    )
+
+
+def _asking_words(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
+    """Split off what leads in: "Quick one before I forget - " or "hey, "."""
+    starts, place = [], 0
+    for _, words in split(tokens):
+        place = tokens.index(words[0], place)
+        starts.append(place)
+    breaks = [place + 1 for place, token in enumerate(tokens[:-1]) if token.text in (",", "-", "—", ":")]
+    for start in sorted(starts + breaks):
+        opening = [token for token in tokens[start : start + 4] if token.kind != "mark" and "filler" not in token.tags][
+            :2
+        ]
+        if opening and not opening[0].tags.isdisjoint(("wh", "auxiliary", "request")):
+            return tokens[:start], tokens[start:]
+        if len(opening) == 2 and "wh" in opening[1].tags and not opening[0].stem:
+            return tokens[:start], tokens[start:]
+    asking = [
+        start for start, after in zip(starts, [*starts[1:], len(tokens)], strict=False) if tokens[after - 1].text == "?"
+    ]
+    return (tokens[: asking[0]], tokens[asking[0] :]) if asking else ([], tokens)
+
+
+def _form(words: list[Token], cues: dict[str, int], tokens: list[Token]) -> Form:
+    opening = next((word for word in words if "filler" not in word.tags), None)
+    if opening is None or "small_talk" in cues:
+        return "chat"
+    if "polite_request" in cues or "request" in opening.tags:
+        return "open"
+    if "auxiliary" in opening.tags:
+        return "open" if any(word.text == "or" for word in words) and words[-1].text != "not" else "yes_no"
+    if "confirming" in cues:
+        return "yes_no"
+    if any("wh" in word.tags for word in words) or any(token.text == "?" for token in tokens):
+        return "open"
+    personal = any("personal" in word.tags or "social" in word.tags for word in words)
+    return (
+        "open" if not personal and any("attribute" in word.tags or "id_noun" in word.tags for word in words) else "chat"
+    )
+
+
+def _focus(words: list[Token]) -> list[Token]:
+    """The noun phrase asked for: "idle timeout" in "what is the idle timeout now"."""
+    place = next((place for place, word in enumerate(words) if "wh" in word.tags), -1)
+    asking = words[place].text if place >= 0 else ""
+    if asking == "how":
+        if place + 1 == len(words) or words[place + 1].text not in ("many", "much"):
+            return []
+        place += 1
+    elif asking not in ("", "what", "which", "who"):
+        return []
+    rest = words[place + 1 :]
+    skipped = 0
+    while skipped < len(rest) and not rest[skipped].tags.isdisjoint(("before_focus", "request", "filler")):
+        skipped += 1
+    if asking == "who" and not any(word.text == "the" for word in rest[:skipped]):
+        return []
+    focus: list[Token] = []
+    for word in rest[skipped:]:
+        if word.text == "'s":
+            focus = []
+        elif not word.stem or (focus and _is_verb_after(focus[-1], word, direct=not skipped)):
+            break
+        else:
+            focus.append(word)
+    return focus
+
+
+def _is_verb_after(noun: Token, word: Token, direct: bool) -> bool:
+    if "joined" in word.tags:
+        return False
+    if "verb" in word.tags and not direct:
+        return word.text.endswith(("ed", "ing"))
+    plural = noun.text.endswith("s") and not noun.text.endswith("ss")
+    inflected = word.text.endswith("ed") or "past" in word.tags or ("verb" in word.tags and word.text.endswith("s"))
+    return inflected or "adverb" in word.tags or (direct and (plural or (word.text.endswith("s") and _typed(noun))))
+
+
+def _typed(word: Token) -> bool:
+    return any(f"{wanted}_noun" in word.tags for wanted in _ASKED_BY_NOUN) or "upper_case" in word.tags
+
+
+def _wanted(cues: dict[str, int], focus: list[Token]) -> Wanted:
+    asked = [
+        (cues[f"asks_{wanted}"], order, wanted)
+        for order, wanted in enumerate(_ASKED_BY_PHRASE)
+        if f"asks_{wanted}" in cues
+    ]
+    if asked:
+        return min(asked)[2]
+    nouns = [word for word in focus if word.kind == "word"][-1:]
+    return next((wanted for word in nouns for wanted in _ASKED_BY_NOUN if f"{wanted}_noun" in word.tags), "any")
+
+
+def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
+    head = next((word for word in reversed(focus) if "light" not in word.tags and not word.value), None)
+    shouting = sum([word.capital for word in words]) > len(words) * 0.7
+    terms: dict[str, Term] = {}
+    for place, word in enumerate(words):
+        if not word.stem or word.stem in terms:
+            continue
+        before = words[place - 1] if place else word
+        after = words[place + 1] if place + 1 < len(words) else None
+        role: Role
+        if word.value:
+            role = "light" if word.value.vague else "anchor"
+        elif (word.capital and place and not shouting and "upper_case" not in word.tags) or (
+            after and after.text == "'s"
+        ):
+            role = "anchor"
+        elif not word.tags.isdisjoint(("light", "social", "filler", "request")) or (before.text == "how" and place):
+            role = "light"
+        elif word is head:
+            role = "head"
+        elif "determiner" in before.tags or word in focus:
+            role = "noun"
+        else:
+            role = "verb" if "verb" in word.tags or "past" in word.tags or word.text.endswith(("ed", "ing")) else "noun"
+        modifies = after.stem if after and after.kind == "word" and role in ("noun", "head", "anchor") else ""
+        terms[word.stem] = Term(word.stem, role, word, modifies)
+        if word.value and word.value.kind == "date":
+            terms.update({stem: Term(stem, "light", word) for stem in word.value.terms[1:]})
+    return list(terms.values())

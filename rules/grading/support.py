@@ -1,0 +1,236 @@
+"""Rules on values and names that the record does not hold."""
+
+from .case import Case, Said, Verdict, fabricated, undecided
+from .claims import Claim, span_of
+from .derived import calendar_days, counted, derivation
+from .reading import fits
+from .tokens import Token
+from .values import Value, near_miss, same, squash
+
+MAX_SEARCHES = 24
+_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "000": 1e3}
+
+
+def is_held(value: Value, case: Case) -> bool:
+    """Whether the record holds the value, in any spelling."""
+    return any(states(value, held, case) for held, _, _ in case.record.values)
+
+
+def states(said: Value, held: Value, case: Case) -> bool:
+    """As `same`, and allowing for a table that is headed "in thousands"."""
+    if same(said, held, case.limits):
+        return True
+    if said.kind != "number" or held.kind != "number" or held.scale > 1 or said.amount < 1000:
+        return False
+    scales = [scale for word, scale in _SCALES.items() if word in case.record.terms]
+    return any(abs(said.amount - held.amount * scale) < 1e-3 for scale in scales)
+
+
+def unsupported(case: Case) -> list[Said] | None:
+    """The asserted values that the record lacks, or None where there are too many to search for."""
+    exact = (
+        {(held.kind, held.key, held.amounts, held.unit) for held, _, _ in case.record.values} if case.fresh else set()
+    )
+    others = {
+        (said.value.kind, said.value.key, said.value.amounts, said.value.unit): said for said in reversed(case.fresh)
+    }
+    rest = [said for key, said in reversed(others.items()) if key not in exact]
+    lacking = [said for said in rest[:MAX_SEARCHES] if not is_held(said.value, case) and not _is_respelled(said, case)]
+    return None if len(rest) > MAX_SEARCHES and not lacking else sorted(lacking, key=lambda said: said.token.start)
+
+
+def invented_value(case: Case, lacking: list[Said], foreign: bool) -> Verdict | None:
+    """FABRICATED for the first value that nothing explains; JUDGE for one that might have an honest source."""
+    doubt = None
+    for said in lacking:
+        value, span = said.value, span_of(said.token)
+        if _is_turn_of_phrase(said, case) or is_worked_out(said, case):
+            continue
+        if _is_doubtful(said, case, foreign):
+            doubt = doubt or undecided("unsure_value", span)
+        elif value.kind == "id":
+            for held, token, statement in case.record.values:
+                if near_miss(value, held):
+                    return fabricated("altered_id", span, statement.source.span(token.start, token.end))
+            return fabricated("invented_id", span)
+        else:
+            return fabricated("invented_number" if value.kind == "number" else "invented_date", span)
+    return doubt
+
+
+def is_worked_out(said: Said, case: Case) -> bool:
+    value = said.value
+    if case.known is False or (
+        case.gap
+        and case.gap.kind in ("anchor", "contrast")
+        and not case.abstentions
+        and "derive" not in case.question.cues
+    ):
+        return False
+    if (
+        value.kind == "number"
+        and not value.unit
+        and 1 < value.amount <= case.limits.largest_count
+        and counted(value.amount, case)
+    ):
+        return True
+    return derivation(value, case) is not None
+
+
+def invented_name(case: Case) -> Verdict | None:
+    doubt = None
+    for claim in case.assertions:
+        for run in _capitalised(claim, case):
+            unknown = [word for word in run if not _is_known(word, case)]
+            if not unknown:
+                continue
+            span = span_of(run[0], run[-1])
+            if _is_surely_a_name(run, unknown, claim, case):
+                return fabricated("invented_name", span)
+            if run[0] is not claim.words[0] and not claim.exclaimed:
+                doubt = doubt or undecided("unsure_name", span)
+    return doubt
+
+
+def _is_respelled(said: Said, case: Case) -> bool:
+    """Whether the record has the same letters and digits cut up differently: "OPS 4471", or a phone number."""
+    value = said.value
+    if value.kind != "id" and not (
+        value.kind == "number" and len(value.key) >= 3 and value.step == 1 and value.amount > 0 and not value.unit
+    ):
+        return False
+    for statement in case.record.statements:
+        words = [token for token in statement.sentence.tokens if token.kind != "mark"]
+        keys = [token.value.key if token.value else token.text for token in words]
+        for first, key in enumerate(keys):
+            if value.key.startswith(key) and any(
+                value.key == "".join(keys[first : first + size]) for size in (2, 3, 4, 5)
+            ):
+                return True
+        if value.kind == "id" and any(
+            len(key) > len(value.key) + 3
+            and ("/" in word.text or "@" in word.text or "_" in word.text)
+            and value.key in key
+            for key, word in zip(keys, words, strict=True)
+        ):
+            return True
+    return False
+
+
+def _is_turn_of_phrase(said: Said, case: Case) -> bool:
+    value, question = said.value, case.question
+    if value.kind == "weekday":
+        beside = [
+            other.value
+            for other in case.said[:MAX_SEARCHES]
+            if other.claim is said.claim and other.value.kind == "date"
+        ]
+        held = [held for held, _, _ in case.record.values if any(same(day, held, case.limits) for day in beside)]
+        dated = [day for each in held if each.days[0][0] for day in calendar_days(each, 0)]
+        if held:
+            return not dated or any(day.weekday() == value.amount for day in dated)
+        return not fits(value, question.wants) or question.wants == "any" and said.claim.exclaimed
+    if value.vague:
+        is_the_answer = (
+            question.wants in ("count", "duration") and fits(value, question.wants) and said is case.fresh[0]
+        )
+        return not is_the_answer
+    if value.spelled and not value.unit and value.amount <= 3:
+        return question.wants not in ("count", "amount") and said.claim.exclaimed
+    return question.form == "chat" and (value.spelled or not case.borrowed(said.claim))
+
+
+def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
+    value, record = said.value, case.record
+    if value.kind == "id" and (
+        len(value.key) <= 3 and not fits(value, case.question.wants) or case.is_long and case.is_essay
+    ):
+        return True
+    if value.kind == "weekday":
+        return any(held.kind == "date" for held, _, _ in record.values) and not any(
+            held.kind == "weekday" for held, _, _ in record.values
+        )
+    if foreign:
+        digits = {part.lstrip("0") for _, token, _ in record.values for part in _digit_runs(token.text)}
+        own = [part.lstrip("0") for part in _digit_runs(said.token.text)]
+        same_digits = sum([part in digits for part in own]) >= len(own) - (value.kind == "date") or not digits
+        months = value.kind == "number" and any(
+            value.amount in day for held, _, _ in record.values for day in held.days
+        )
+        return value.spelled or same_digits or months
+    if case.is_long and case.is_essay:
+        return value.spelled or value.kind != "number" or (value.amount < 100 and not value.unit) or value.rough
+    if value.kind == "number" and not value.unit and value.amount <= case.limits.largest_count:
+        return value.spelled and not fits(value, case.question.wants) and not case.abstentions
+    return False
+
+
+def _digit_runs(text: str) -> list[str]:
+    return "".join([letter if letter.isdigit() else " " for letter in text]).split()
+
+
+def _capitalised(claim: Claim, case: Case) -> list[list[Token]]:
+    """Runs of capitalised words, less headings such as "**Next steps:**"."""
+    runs: list[list[Token]] = []
+    tokens = claim.read.tokens
+    colon = next((place for place, token in enumerate(tokens[:8]) if token.text == ":"), 0)
+    if tokens[0].text == "#":
+        return []
+    for place, token in enumerate(tokens):
+        if token.capital and token.stem and token.kind == "word" and place >= colon:
+            if runs and (
+                tokens[place - 1] is runs[-1][-1]
+                or (tokens[place - 1].text in ("&", "'s") and tokens[place - 2] is runs[-1][-1])
+            ):
+                runs[-1].append(token)
+            else:
+                runs.append([token])
+    return runs
+
+
+def _is_known(word: Token, case: Case) -> bool:
+    known = word.stem in case.record.terms or word.stem in case.question.stems
+    if known or not word.tags.isdisjoint(("no_name", "social", "title")) or len(word.text) < 2:
+        return True
+    if "upper_case" in word.tags and _are_initials(word.text, case):
+        return True
+    return any(squash(word.text) in held.key for held, _, _ in case.record.values if held.kind == "id")
+
+
+def _are_initials(letters: str, case: Case) -> bool:
+    return any(
+        letters in "".join([token.text[0] for token in statement.sentence.tokens if token.stem])
+        for statement in case.record.statements[:200]
+    )
+
+
+def _is_surely_a_name(run: list[Token], unknown: list[Token], claim: Claim, case: Case) -> bool:
+    if case.question.form == "chat" or (case.is_long and case.is_essay):
+        return False
+    wanted = case.question.wants in ("name", "source", "place")
+    words = claim.words
+    opens = run[0] is words[0] or _follows_colon(run[0], claim)
+    if opens and unknown == run[:1]:
+        common = not run[0].tags.isdisjoint(
+            ("common", "verb", "past", "light", "role", "adverb", "record", "attribute")
+        )
+        if common or case.question.wants != "name" or run[0].text.endswith(("ly", "ing", "ed")) or claim.exclaimed:
+            return False
+        if len(run) > 1:
+            return not case.borrowed(claim) - {word.stem for word in run} and len(words) == len(run)
+        return len(case.assertions) == 1 or bool(claim.read.terms & case.question.stems)
+    if all("upper_case" in word.tags for word in unknown) and not wanted:
+        return False
+    on_topic = (
+        len(case.assertions) == 1
+        or claim is case.assertions[0]
+        or not claim.read.terms.isdisjoint(case.record.terms | case.question.stems)
+    )
+    return on_topic and not (claim.exclaimed and not wanted) or len(unknown) > 1 and not claim.exclaimed
+
+
+def _follows_colon(word: Token, claim: Claim) -> bool:
+    before = [
+        token.text for token in claim.read.tokens[:12] if token.end <= word.start and token.text not in ("*", '"')
+    ]
+    return before[-1:] in ([":"], ["-"], ["—"])

@@ -1,0 +1,108 @@
+"""Read the rows of a table, and attach to each cell its row's and its column's words."""
+
+from typing import NamedTuple
+
+from .sentences import terms_of
+from .tokens import Token
+
+_MAX_HEADER_ROWS = 4
+_MAX_COLUMNS = 200
+
+
+class Cell(NamedTuple):
+    tokens: list[Token]
+    row: frozenset[str]  # the words that name the row
+    column: frozenset[str]
+    section: frozenset[str]  # the nearest row above that holds only a title
+
+
+def divider(lines: list[list[Token]]) -> str:
+    """The mark that divides these lines into cells, or nothing if they are prose."""
+    for mark in "|\t":
+        if sum([any(token.text == mark for token in line) for line in lines]) >= 2:
+            return mark
+    for mark in ",;":
+        counts = [sum([token.text == mark for token in line]) for line in lines[-3:]]
+        if len(counts) == 3 and counts[0] >= 2 and len(set(counts)) == 1 and _is_tight(lines[-1], mark):
+            return mark
+    return ""
+
+
+def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
+    """The cells of each line: None for a line that is no row, and none for a header."""
+    rows = [_cells(line, mark) for line in lines]
+    first = next((row for row in rows if row), [[]])
+    framed = all(not row[0] for row in rows if row)
+    columns: list[set[str]] = [set() for _ in range(_MAX_COLUMNS)]
+    header = _header_rows([row for row in rows if row], framed)
+    section: frozenset[str] = frozenset()
+    frozen: list[frozenset[str]] = []
+    found: list[list[Cell] | None] = []
+    for row in rows:
+        if not row:
+            found.append(None)
+            continue
+        row = row[framed:_MAX_COLUMNS]  # noqa: PLW2901
+        if header:
+            header -= 1
+            _add_header(columns, row, spans=header > 0 and len(first) > 2)
+            found.append([])
+            continue
+        frozen = frozen or [frozenset(column) for column in columns]
+        title = frozenset(terms_of(row[0]))
+        if not any(token.kind != "mark" for cell in row[1:] for token in cell):
+            section = title or section
+        found.append([Cell(cell, title, frozen[place], section) for place, cell in enumerate(row)])
+    return found
+
+
+def _is_tight(line: list[Token], mark: str) -> bool:
+    return all(after.start == token.end for token, after in zip(line, line[1:], strict=False) if token.text == mark)
+
+
+def _cells(line: list[Token], mark: str) -> list[list[Token]]:
+    cells: list[list[Token]] = [[]]
+    for token in line:
+        if token.text == mark:
+            cells.append([])
+        else:
+            cells[-1].append(token)
+    return cells if len(cells) > 1 else []
+
+
+def _header_rows(rows: list[list[list[Token]]], framed: bool) -> int:
+    """Rows are headers until one has both a name and a figure. A table of words has one header row."""
+    for place, row in enumerate(rows[: _MAX_HEADER_ROWS + 1]):
+        cells = row[framed:]
+        figures = any(_is_figure(cell) for cell in cells[1:])
+        titled = bool(cells[0]) and not any(cells[1:])
+        if figures or (place and titled):
+            return place if not framed or place < 2 or not rows[1][1] or not rows[0][1] else 1
+    return 1
+
+
+def _is_figure(cell: list[Token]) -> bool:
+    content = [token for token in cell if token.kind != "mark"]
+    value = content[0].value if len(content) == 1 else None
+    return (
+        value is not None
+        and value.kind == "number"
+        and not value.is_year
+        and not value.vague
+        and content[0].text != "000"
+    )
+
+
+def _add_header(columns: list[set[str]], row: list[list[Token]], spans: bool) -> None:
+    """A heading above other headings may span columns, and plain text does not say which: it goes to all."""
+    filled = [cell for cell in row[1:] if cell]
+    for place, cell in enumerate(row):
+        terms = terms_of(cell)
+        if place and len(filled) == 1 and len(row) > 2:
+            for column in columns[1 : len(row) + 1]:
+                column |= terms
+        elif spans and place and len(filled) < len(row) - 1:
+            for column in columns[max(place - 1, 1) : place + 2]:
+                column |= terms
+        else:
+            columns[place] |= terms
