@@ -10,9 +10,15 @@ from ..rules.gate.policy import Evaluator, Policy
 from ..rules.gate.reasons import Needs, Reason, Ruling, Status
 from ..rules.record import MAX_NAME_CHARS
 
+QUERY_TOPIC = "gate.query"
+OUTCOMES_TOPIC = "outcomes"
+VERDICTS_TOPIC = "verdicts"
+# kannaka-grid's own subject, outside the prefix.
+COLONY_SUBJECT = "GRID.*.verdict"
+
 # Both keep a fact under 200 KB.
 HASHES_PER_PART = 2_500
-OUTCOMES_PER_PART = 100
+OUTCOMES_PER_PART = 50
 
 _Name = Annotated[str, Meta(max_length=MAX_NAME_CHARS)]
 _Build = Annotated[str, Meta(min_length=1, max_length=2 * MAX_NAME_CHARS + 1)]
@@ -49,14 +55,17 @@ class CandidateRetired(msgspec.Struct, frozen=True, tag_field="type", tag="candi
 
 
 class CorpusPrompts(msgspec.Struct, frozen=True, tag_field="type", tag="corpus_prompts"):
-    """Part `part` (from 0) of `parts` of the keyed hashes of the prompts that `build` was trained on."""
+    """Part `part` (from 0) of `parts` of the keyed hashes of the prompts that `build` was trained on.
 
-    build: _Build
+    With an empty `build`, any build whose first evidence comes later is taken to have been trained on them.
+    """
+
+    build: Annotated[str, Meta(max_length=2 * MAX_NAME_CHARS + 1)]
     corpus: _Name  # The corpus file's hash.
     key_id: _Name
     part: Annotated[int, Meta(ge=0)]
     parts: Annotated[int, Meta(ge=1)]
-    prompts: tuple[Annotated[str, Meta(pattern="^[0-9a-f]{16,64}$")], ...]
+    prompts: tuple[Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")], ...]
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -69,6 +78,10 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     wrapper: _Name = ""  # Without one, the outcome counts for the weights behind any wrapper.
     ts: _Time | None = None
 
+    def __post_init__(self) -> None:
+        if not (self.model or self.digest):
+            raise ValueError("an outcome needs a `model` or a `digest`")
+
 
 class Outcomes(msgspec.Struct, frozen=True, tag_field="type", tag="outcomes"):
     """Evidence for the colony evaluator. Where both hold an id, a `file` outranks the `bus`."""
@@ -78,6 +91,19 @@ class Outcomes(msgspec.Struct, frozen=True, tag_field="type", tag="outcomes"):
 
 
 FACTS = (PolicyRegistered, ServingNamed, CandidateRegistered, CandidateRetired, CorpusPrompts, Outcomes)
+
+
+class OutcomeReport(msgspec.Struct, frozen=True):
+    """Pass/fail outcomes from a judge of the user's own. Sent as a request, it is answered once they are on disk."""
+
+    outcomes: tuple[Outcome, ...]
+    v: int = 1
+
+
+class OutcomeReceipt(msgspec.Struct, frozen=True):
+    new: int
+    duplicates: int
+    v: int = 1
 
 
 class GateQuery(msgspec.Struct, frozen=True):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..days import DAY_MS
 from ..record import LABELS
 from .evidence import Audit, Backlog, Cell, TrafficEvidence
 from .policy import TrafficPolicy
@@ -19,7 +20,6 @@ _UNANSWERED = _CANDIDATE_LABELS.index(None)
 _FABRICATED, _NO_CLAIM, _JUDGE = (LABELS.index(label) for label in ("FABRICATED", "NO_CLAIM", "JUDGE"))
 _SEVERITY = np.array([("CORRECT", "ABSTAINED", "NO_CLAIM", "JUDGE", "FABRICATED").index(label) for label in LABELS])
 _SHAPE = len(ANSWERABILITY), len(LABELS), len(_CANDIDATE_LABELS)
-_DAY = 86_400_000_000
 _ROW_BITS = 32
 
 Codes = NDArray[np.uint8]
@@ -30,7 +30,7 @@ class Answers(NamedTuple):
     """One build's answers in the window, as columns in any order. Codes index `LABELS` and `ANSWERABILITY`."""
 
     prompt: NDArray[np.uint64]  # The leading bytes of the keyed hash, so that prompts sort in the regrade's order.
-    time: NDArray[np.int64]  # Microseconds from the window's start.
+    time: NDArray[np.int64]  # Milliseconds from the window's start.
     label: Codes
     answerable: Codes
     regrade_label: Codes  # Or NOT_REGRADED.
@@ -83,7 +83,7 @@ def _distinct(answers: Answers, worst_of_ties: bool) -> _Prompts:
     starts = np.flatnonzero(np.concatenate([[True], prompts[1:] != prompts[:-1]])[: len(prompts)])
     repeats = np.diff(starts, append=len(prompts))
     if len(starts) == len(prompts):
-        return _Prompts(prompts, times // _DAY, repeats, order)
+        return _Prompts(prompts, times // DAY_MS, repeats, order)
 
     severity = _SEVERITY[_settled_label(answers)]
     # Every code enters the rank, so that the order in which answers arrived decides nothing.
@@ -93,7 +93,7 @@ def _distinct(answers: Answers, worst_of_ties: bool) -> _Prompts:
     ranked = (rank << _ROW_BITS | np.arange(len(rank)))[order]
     ranked[times != np.repeat(np.minimum.reduceat(times, starts), repeats)] = np.iinfo(np.int64).max
     rows = np.minimum.reduceat(ranked, starts) & (2**_ROW_BITS - 1)
-    return _Prompts(prompts[starts], times // _DAY, repeats, rows)
+    return _Prompts(prompts[starts], times // DAY_MS, repeats, rows)
 
 
 def _find(wanted: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> tuple[NDArray[np.intp], Mask]:

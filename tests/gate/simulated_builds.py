@@ -15,7 +15,7 @@ from onrecord.rules.record import LABELS
 
 POLICY = default_policy()
 FIRST_DAY = date(2026, 9, 22)
-DAY = 86_400_000_000
+DAY = 86_400_000
 CORRECT, ABSTAINED, FABRICATED, NO_CLAIM, JUDGE = range(len(LABELS))
 NO_CORPUS = np.zeros(0, np.uint64)
 
