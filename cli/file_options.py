@@ -89,11 +89,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def left_out(skipped: Counter[str], refusals: Refusals) -> list[str]:
+def left_out(skipped: Counter[str], refusals: Refusals, noun: str = "row") -> list[str]:
     """A phrase for each kind of row that gave no answer."""
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.most_common())
     phrases = (
-        (skipped, f"{counted(skipped.total(), 'row')} skipped ({reasons})"),
+        (skipped, f"{counted(skipped.total(), noun)} skipped ({reasons})"),
         (refusals.rows, f"{counted(refusals.rows, 'bad row')}"),
         (refusals.files, f"{counted(refusals.files, 'file')} not read"),
     )

@@ -40,7 +40,7 @@ def asked(request: Mapping[str, Any]) -> Answer:
     last_user = max((place for place, role in enumerate(roles) if role == "user"), default=None)
     question, context = "", []
     for place, (role, message) in enumerate(zip(roles, messages, strict=True)):
-        text, attached = _content(message.get("content"))
+        text, attached = text_of(message.get("content"))
         if place == last_user:
             question = text
         elif text:
@@ -71,7 +71,7 @@ def said(message: object, finish_reason: object = None) -> str:
         raise NotAnAnswer("tool call")
     if finish_reason in ("content_filter", "error", "abort"):
         raise NotAnAnswer("cut off")
-    text = _content(message.get("content"))[0] or _content(message.get("refusal"))[0]
+    text = text_of(message.get("content"))[0] or text_of(message.get("refusal"))[0]
     if not text.strip():
         raise NotAnAnswer("no text")
     return text
@@ -88,7 +88,7 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _content(content: object) -> tuple[str, bool]:
+def text_of(content: object) -> tuple[str, bool]:
     """A message's text, and whether it came with something that is not text."""
     if content is None or isinstance(content, str):
         return content or "", False

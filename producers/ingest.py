@@ -1,11 +1,12 @@
 """Record the answers in files, in batches, and keep count of what became of each row."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from queue import Queue
+from queue import Empty, Queue
 
 from ..rules.errors import BadInput, Conflict
 from ..rules.record import Answer
@@ -18,7 +19,8 @@ from .files.source import STDIN
 
 POLL_SECONDS = 0.1
 
-_BATCH_ROWS = 4_000
+_BACKLOG_ROWS = 200
+_BATCH_ROWS = 2_000
 _BATCH_CHARS = 8 * 2**20
 
 
@@ -33,22 +35,49 @@ class Ingest:
         recorded: Callable[[int, set[str]], None] = lambda *_: None,
     ) -> None:
         self._home, self._reading, self._refuse, self._recorded = home, reading, refuse, recorded
+        self._importing = home.lock("import")
         self.new = self.repeated = 0
         self.skipped: Counter[str] = Counter()
 
-    def read(self, path: str) -> None:
-        """Record a file. From a pipe, each row is recorded as it arrives."""
-        items = with_ids(self._reading.read(path), {})
-        for batch in _batches(items) if path != STDIN and Path(path).is_file() else _as_they_come(items):
-            self._record(batch)
+    def read(self, paths: Sequence[str]) -> None:
+        """Record these files. From a pipe, each row is recorded as it arrives."""
+        try:
+            for path in paths:
+                items = with_ids(self._reading.read(path), {})
+                if path == STDIN or Path(path).is_fifo() or Path(path).is_char_device():
+                    for batch in _as_they_come(items, self._importing.release):
+                        self._record_live(batch)
+                else:
+                    self._begin_import()
+                    for batch in _batches(items):
+                        self._record(batch)
+        finally:
+            self._importing.release()
 
-    def follow(self, paths: Sequence[str], stop: threading.Event) -> None:
-        """Record these logs, and all that is added to them, until `stop` is set."""
+    def follow(self, paths: Sequence[str], stopped: Callable[[], bool]) -> None:
+        """Record these logs, and all that is added to them, until `stopped`."""
         with ExitStack() as stack:
-            logs = [stack.enter_context(closing(Log(self._home, Path(path), self._reading))) for path in paths]
-            while not stop.is_set():
-                if not sum(log.step(self._record) for log in logs):
-                    stop.wait(POLL_SECONDS)
+            stack.callback(self._importing.release)
+            distinct = {Path(path).absolute(): Path(path) for path in paths}.values()
+            logs = [stack.enter_context(closing(Log(self._home, path, self._reading))) for path in distinct]
+            while True:
+                stopping = stopped()
+                busy = sum(log.step(self._record_live) for log in logs)
+                if stopping:
+                    return
+                if not busy:
+                    self._importing.release()
+                    time.sleep(POLL_SECONDS)
+
+    def _begin_import(self) -> None:
+        """While the lock is held, past days wait for their revision and the gate for the rest of the rows."""
+        if self._importing.descriptor is None:
+            self._importing.take(shared=True)
+
+    def _record_live(self, items: list[Item]) -> None:
+        if len(items) >= _BACKLOG_ROWS:
+            self._begin_import()
+        self._record(items)
 
     def _record(self, items: list[Item]) -> None:
         outcomes = iter(self._home.record([item.answer for item in items if isinstance(item, Found)]))
@@ -87,7 +116,7 @@ def _batches(items: Iterable[Item], more_waiting: Callable[[], bool] = lambda: T
         yield batch
 
 
-def _as_they_come(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _as_they_come(items: Iterable[Item], caught_up: Callable[[], None]) -> Iterator[list[Item]]:
     """Batch whatever is waiting, and never wait to fill a batch."""
     waiting: Queue[Item | None] = Queue(_BATCH_ROWS)
     failures: list[Exception] = []
@@ -100,7 +129,14 @@ def _as_they_come(items: Iterable[Item]) -> Iterator[list[Item]]:
             failures.append(error)
         waiting.put(None)
 
+    def take() -> Item | None:
+        try:
+            return waiting.get(timeout=POLL_SECONDS)
+        except Empty:
+            caught_up()
+            return waiting.get()
+
     threading.Thread(target=read, daemon=True).start()
-    yield from _batches(iter(waiting.get, None), lambda: not waiting.empty())
+    yield from _batches(iter(take, None), lambda: not waiting.empty())
     if failures:
         raise failures[0]

@@ -40,8 +40,6 @@ class Growing:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open_bytes(path)
-        if not self._file.seekable():
-            raise BadInput(f"{path} is a pipe; leave out --follow, since a pipe is read as its rows arrive")
         self.place = Place(self.status().st_ino)
         self.grew_at = time.monotonic()
         self._compressed = path.suffix.lower() == ".gz"
