@@ -1,4 +1,4 @@
-"""Put a registered set to a serve path. Each sample is on disk as it comes, so a broken run goes on where it stopped."""
+"""Put a registered set to a serve path. Each sample is stored as it comes, so a broken run can go on."""
 
 import asyncio
 import secrets

@@ -1,13 +1,14 @@
 """The leak guard of a home, and running it over a file."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..producers.files.source import Fault, file_name, is_utf8, numbered, open_text
 from ..rules.errors import BadInput
 from ..rules.leak_guard import Leak, LeakGuard
-from ..rules.record import MAX_ROW_BYTES
 from ..store.home import Home
 from .registry import FingerprintsMissing, fingerprints, registered_sets
 
@@ -32,7 +33,22 @@ def leak_guard(home: Home) -> LeakGuard:
     return LeakGuard(home.key.material, named)
 
 
-def scan_file(guard: LeakGuard, path: Path) -> Iterator[tuple[int, Leak]]:
+def files_under(paths: Iterable[str]) -> Iterator[str]:
+    """The files named, and those in the folders named, bar hidden ones such as `.git`."""
+    for path in paths:
+        if not Path(path).is_dir():
+            yield path
+            continue
+        for folder, folders, names in os.walk(path, onerror=_refuse, followlinks=True):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            yield from (str(Path(folder, name)) for name in sorted(names) if not name.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise error
+
+
+def scan_file(guard: LeakGuard, path: str | Path) -> Iterator[tuple[int, Leak]]:
     """Each leak with its line. A JSON line is one row; in other text an item may run over several lines."""
     stretch = _Stretch(guard)
     for number, line in _lines(path):
@@ -73,19 +89,18 @@ class _Stretch:
         del self._hashed[:cut], self._lines[:cut]
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def _lines(path: str | Path) -> Iterator[tuple[int, str]]:
     """A file that cannot be read as text is refused: to skip what is unreadable would be to call it clean."""
-    unreadable = f"{path} is not UTF-8 text, so it cannot be checked; unpack it, or save it as UTF-8"
-    with path.open(encoding="utf-8-sig") as file:
-        try:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES), ""), 1):
-                if len(line) == MAX_ROW_BYTES:
-                    raise BadInput(f"{path}:{number}: the line is longer than {MAX_ROW_BYTES // 2**20} MiB")
-                if "\0" in line:
-                    raise BadInput(unreadable)
+    try:
+        with open_text(path) as text:
+            for number, line in numbered(text):
+                if isinstance(line, Fault):
+                    raise BadInput(f"line {number} cannot be checked: {line.cause}")
+                if "\0" in line or not is_utf8(line):
+                    raise BadInput(f"line {number} is not UTF-8 text, so it cannot be checked; save the file as UTF-8")
                 yield number, line
-        except UnicodeDecodeError:
-            raise BadInput(unreadable) from None
+    except BadInput as error:
+        raise BadInput(f"{file_name(path)}: {error}") from None
 
 
 def _json_row(line: str) -> str | None:

@@ -26,7 +26,7 @@ def grade_sample(ruler: Ruler, sample: Sample) -> Grade:
 
 
 def reviewed(rules: Label, votes: Sequence[Vote]) -> Reviewed:
-    labels = tuple(cast("Label", vote.choice) for vote in votes)
+    labels = cast("tuple[Label, ...]", tuple(vote.choice for vote in votes))
     return Reviewed(rules, labels, any(vote.grader.kind == "model" for vote in votes))
 
 

@@ -72,7 +72,7 @@ def keyed(key: bytes, text: str) -> int:
 
 
 def ask_print(key: bytes, question: str, record_line: str = "") -> int:
-    """Covers a question's first line and one line of its record, which a wrapper's own words around them leave whole."""
+    """Covers a question's first line and one line of its record, which a wrapper's own words leave whole."""
     return keyed(key, question.lstrip().partition("\n")[0].strip() + "\n" + record_line.strip())
 
 
@@ -135,7 +135,7 @@ class _Scales:
         return _NAME if term in self._names else _SUBJECT if term in self._subject else _WORD
 
     def draft(self, part: Part, found: Sequence[str], share: float, anchor_share: float, least: int) -> _Draft:
-        """Matches where `share` of the weight is found, and `least` at any rate, with `anchor_share` of the anchors'."""
+        """It needs `share` of the weight but no less than `least`, and `anchor_share` of the anchors' weight."""
         weights = self.weights(found)
         anchors = self.anchors(weights)
         if not anchors:

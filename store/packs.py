@@ -120,7 +120,7 @@ class Packs:
         return [task for (task,) in self.db.rows(sql, (pack, grader))]
 
     def packed(self, source: str, first: int = 0, last: int = 2**62) -> dict[tuple[int, Asks], str]:
-        """The task of each answer of a ledger or probe run that is in any pack, by sequence number and what is asked."""
+        """The task of each packed answer of a ledger or probe run, by sequence number and what is asked."""
         sql = "SELECT seq, asks, task FROM packed_answers WHERE source = ? AND seq BETWEEN ? AND ?"
         return {(seq, asks): task for seq, asks, task in self.db.rows(sql, (source, first, last))}
 

@@ -85,7 +85,7 @@ class Ballot:
         self.settle([task_id])
 
     def record(self, choices: Mapping[str, str]) -> dict[str, BadInput]:
-        """Record votes by item id, and return those refused. A repeat, or a vote that is not wanted, changes nothing."""
+        """Record votes by item id, and return those refused. A repeat, or a needless vote, changes nothing."""
         refused: dict[str, BadInput] = {}
         fresh: list[tuple[str, Vote]] = []
         with self._packs.db.write():

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
 from random import SystemRandom
@@ -20,15 +20,15 @@ from ...store.packs import Asks, Pack, Packed, Packs, Task
 from ...store.probe_runs import ProbeRuns
 from ...store.rulers import ruler_in_force
 
-DEFAULT_PROMPTS = 125
-DEFAULT_AUDIT = 0.1
+# The events of one prompt that need a grader, by what is asked of them.
+_Wanted = dict[Asks, list[GradeEvent]]
 
 
 class Selection(msgspec.Struct, frozen=True, kw_only=True):
     """`prompts` counts the traffic prompts that need a grader; every probe run's undecided samples go in besides."""
 
-    prompts: int = DEFAULT_PROMPTS
-    audit: float = DEFAULT_AUDIT
+    prompts: int = 125
+    audit: float = 0.1
     days: int = 7  # Closed days, counted back from yesterday.
     open_day: bool = True
     builds: tuple[str, ...] = ()  # Only these builds' traffic, and only the prompts that all of them answered.
@@ -91,11 +91,12 @@ def _traffic_prompts(home: Home, selection: Selection) -> tuple[list[list[Task]]
     taken: list[list[Task]] = []
     left = 0
     for prompt, events in sorted(_answers_by_prompt(home, selection).items()):
-        wanted = _wanted(events, _audited(home, prompt, selection.audit))
-        wanted = [(asks, event) for asks, event in wanted if (event.seq, asks) not in packed(event.ledger)]
-        if wanted and len(taken) == selection.prompts:
+        wanted = _wanted(events, _audited(home, prompt, selection.audit), packed)
+        if not any(wanted.values()):
+            continue
+        if len(taken) == selection.prompts:
             left += 1
-        elif wanted and (tasks := _traffic_tasks(home, wanted)):
+        elif tasks := _traffic_tasks(home, wanted):
             taken.append(tasks)
     return taken, left
 
@@ -119,30 +120,32 @@ def _shared_by(home: Home, by_prompt: dict[str, list[GradeEvent]], builds: set[s
     return shared
 
 
-def _wanted(events: Collection[GradeEvent], audited: bool) -> list[tuple[Asks, GradeEvent]]:
-    wanted: list[tuple[Asks, GradeEvent]] = [("answerable", event) for event in events if event.answerable is None]
-    wanted += [("label", event) for event in events if event.label == "JUDGE"]
+def _wanted(
+    events: Collection[GradeEvent], audited: bool, packed: Callable[[str], Container[tuple[int, Asks]]]
+) -> _Wanted:
+    labels = [event for event in events if event.label == "JUDGE"]
     if audited:
         # Each build's first answer only, so that a prompt asked a thousand times does not become the audit.
         newest_first = sorted(events, key=lambda event: (event.ts_ms, event.ledger, event.seq), reverse=True)
         firsts = {(event.tag, event.digest, event.wrapper): event for event in newest_first}
-        wanted += [("label", event) for event in firsts.values() if event.label != "JUDGE"]
-    return wanted
+        labels += [event for event in firsts.values() if event.label != "JUDGE"]
+    wanted: _Wanted = {"label": labels, "answerable": [event for event in events if event.answerable is None]}
+    return {asks: [each for each in own if (each.seq, asks) not in packed(each.ledger)] for asks, own in wanted.items()}
 
 
-def _traffic_tasks(home: Home, wanted: list[tuple[Asks, GradeEvent]]) -> list[Task]:
-    texts: dict[tuple[str, int], str] = {}
-    for ledger_id in {event.ledger for _, event in wanted}:
-        if ledger := home.ledger_with_id(ledger_id):
-            entries = ledger.read(event.seq for _, event in wanted if event.ledger == ledger_id)
-            texts |= {(ledger_id, seq): entry.answer.answer for seq, entry in entries.items() if entry.answer}
-    kept = [
-        (asks, Packed(each.ledger, each.seq, "traffic", each.tag, each.digest, each.wrapper, each.ts_ms, each.label))
-        for asks, each in wanted
-        if (each.ledger, each.seq) in texts
-    ]
-    tasks = _label_tasks((texts[answer.source, answer.seq], answer) for asks, answer in kept if asks == "label")
+def _traffic_tasks(home: Home, wanted: _Wanted) -> list[Task]:
+    tasks = _label_tasks(_with_text(home, wanted["label"]))
     # Answerability is the prompt's, and is judged once, with no answer in sight.
-    if opened := [answer for asks, answer in kept if asks == "answerable"]:
+    if opened := [answer for _, answer in _with_text(home, wanted["answerable"])]:
         tasks.append(_task("answerable", opened))
     return tasks
+
+
+def _with_text(home: Home, events: Iterable[GradeEvent]) -> Iterator[tuple[str, Packed]]:
+    """The answers whose text has not been erased."""
+    for event in events:
+        ledger = home.ledger_with_id(event.ledger)
+        entry = ledger and ledger.read([event.seq]).get(event.seq)
+        if entry and entry.answer:
+            build = (event.tag, event.digest, event.wrapper)
+            yield entry.answer.answer, Packed(event.ledger, event.seq, "traffic", *build, event.ts_ms, event.label)
