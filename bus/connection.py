@@ -98,6 +98,9 @@ class Bus:
             server,
             name=f"onrecord {name}",
             allow_reconnect=False,
+            # These also govern the first connection, where 0 attempts would mean for ever.
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
             ping_interval=5,
             error_cb=on_error,
             closed_cb=on_closed,

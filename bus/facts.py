@@ -35,7 +35,7 @@ class Statement(msgspec.Struct, frozen=True):
     id: str
     host: str
     ts_ms: Millis
-    fact: AnyFact
+    fact: AnyFact  # pyright: ignore[reportInvalidTypeForm]
 
 
 def type_name(fact: type[msgspec.Struct]) -> str:

@@ -38,7 +38,7 @@ class Session:
         async with self._connecting:
             deadline = time.monotonic() + (_START_SECONDS if self.private else _CONNECT_SECONDS)
             while not self._bus or not self._bus.nc.is_connected:
-                self._start_missing_services()
+                self.start_services()
                 try:
                     if not (address := self.home.bus_address()):
                         raise BusError(f"the private bus did not start; see {self.home.path / 'run' / 'private.log'}")
@@ -115,7 +115,8 @@ class Session:
             return 0, unheard, f"{unheard:,} of the fleet's facts have not reached this host"
         return 0, 0, ""
 
-    def _start_missing_services(self) -> None:
+    def start_services(self) -> None:
+        """Where the home keeps a private bus, start whatever is not running. This does not wait for it."""
         if not self.private or (self._started and self._started.poll() is None):
             return
         if self._users.descriptor is None:

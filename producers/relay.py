@@ -41,7 +41,7 @@ class Relay:
         self._turn = asyncio.Lock()
 
     async def flush(self, bus: Bus, upto: int | None = None, *, eager: bool = True) -> int:
-        """Publish what is unsent, and return how many rows that was. Unless `eager`, the mark may wait for a later call."""
+        """Publish what is unsent, and return how many rows that was. Unless `eager`, the mark may wait."""
         async with self._turn:
             mark = self.journal.mark()
             if mark.outbox != self._outbox:

@@ -76,9 +76,8 @@ class Grade(msgspec.Struct, frozen=True, gc=False):
 
 def passages(context: Context) -> tuple[Passage, ...]:
     """Read a context as callers give it: strings, passages, or mappings with `text`. A lone string is one passage."""
-    if isinstance(context, str | Mapping):
-        context = [context]
-    return tuple(_passage(item, place) for place, item in enumerate(context, 1))
+    items = [context] if isinstance(context, str | Mapping) else context
+    return tuple([_passage(item, place) for place, item in enumerate(items, 1)])
 
 
 def _passage(item: object, place: int) -> Passage:

@@ -38,7 +38,8 @@ def _standing(of: str) -> str:
 
 
 def _count(of: str, step: int) -> str:
-    return f"INSERT INTO cells VALUES ({of}day, {of}series, {_standing(of)}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};"
+    cell = f"{of}day, {of}series, {_standing(of)}"
+    return f"INSERT INTO cells VALUES ({cell}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};"
 
 
 _MIGRATIONS = (
@@ -215,7 +216,7 @@ class Counts:
         """Pack a closed day for the gate, which then reads a few blobs instead of a row an answer."""
         with self.db.write() as connection:
             packs: dict[tuple[str, ...], bytearray] = defaultdict(bytearray)
-            sql = f"SELECT s.id, {_SERIES} FROM series s WHERE id IN (SELECT series FROM cells WHERE day = ?) ORDER BY ledger"
+            sql = f"SELECT DISTINCT id, {_SERIES} FROM cells JOIN series s ON id = series WHERE day = ? ORDER BY ledger"
             for series, *names in connection.execute(sql, (day,)).fetchall():
                 pack = packs[tuple(names)]
                 for answer in connection.execute(
@@ -247,5 +248,5 @@ def _numbers(json_array: str) -> Iterable[int]:
 
 
 def _series_id(connection: sqlite3.Connection, names: tuple[str, ...]) -> int:
-    sql = "INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET host = host RETURNING id"
+    sql = f"INSERT INTO series VALUES (NULL{', ?' * 11}) ON CONFLICT DO UPDATE SET host = host RETURNING id"
     return connection.execute(sql, (*names, now_ms())).fetchall()[0][0]

@@ -44,7 +44,7 @@ class _Reader:
 
     def stated(self, kind: type[Fact]) -> list[Stated[Fact]]:
         """Every fact of one type, oldest first in the fleet's order."""
-        decoder = msgspec.json.Decoder(Stated[kind])
+        decoder = msgspec.json.Decoder(Stated[kind])  # pyright: ignore[reportInvalidTypeForm]
         return [decoder.decode(row[0]) for row in self.journal.db.rows(self._query, (type_name(kind),))]
 
     def of(self, kind: type[Fact]) -> list[Fact]:

@@ -118,7 +118,8 @@ class Hosts:
         if now_ms() - heard_ms > SILENT_MS:
             found["host_silent"] = "is silent; start its grader, or retire it with `onrecord fleet retire`"
         if not beat:
-            return found | {"grades_missing": "has not said how many grades it holds"}
+            found["grades_missing"] = "has not said how many grades it holds"
+            return found
         missing = sum(self.receipts(mark).missing(mark.outbox, mark.due) for mark in beat.outboxes)
         # Late grades past the marks, or marks from before midnight, mean that there may be more to come.
         outdated = any(late.get(mark.outbox, ("", 0))[1] > mark.head for mark in beat.outboxes)

@@ -15,7 +15,8 @@ _MIGRATIONS = (
     journal_schema(
         "received_scores",
         "private",
-        "host TEXT NOT NULL, outbox TEXT NOT NULL, number INTEGER NOT NULL, heard_ms INTEGER NOT NULL, UNIQUE (outbox, number)",
+        "host TEXT NOT NULL, outbox TEXT NOT NULL, number INTEGER NOT NULL, heard_ms INTEGER NOT NULL,"
+        " UNIQUE (outbox, number)",
     ),
 )
 
