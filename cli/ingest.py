@@ -58,7 +58,7 @@ def ingest(files: tuple[str, ...], reading: Reading, follow: bool, as_json: bool
                 publisher.announce(citizens)
                 # Services that cannot be started must not stop the recording; delivery reports why.
                 with suppress(OnrecordError):
-                    session._start_missing_services()
+                    session.start_services()
 
         work = Ingest(home, reading, refusals.add, recorded)
         if follow:
