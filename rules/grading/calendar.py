@@ -127,7 +127,15 @@ def _month_first(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
             return place, after, _date([(year, month, found[1])])
     after, year = _year(tokens, place + 1)
     after_preposition = "before_month" in tokens[place - 1].tags
-    if year or after_preposition or (token.capital and "also_a_word" not in token.tags and len(token.text) > 3):
+    if (
+        year
+        or after_preposition
+        or (
+            token.capital
+            and len(token.text) > 2
+            and ("also_a_word" not in token.tags or _stands_as_month(tokens, place))
+        )
+    ):
         return place, after, _date([(year, month, 0)])
     return None
 
@@ -155,3 +163,14 @@ def _year(tokens: list[Token], place: int) -> tuple[int, int]:
     if len(text) == 4 and tokens[at].kind == "digits" and text.isdigit() and 1000 < int(text) < 2200:
         return at + 1, int(text)
     return place, 0
+
+
+def _stands_as_month(tokens: list[Token], place: int) -> bool:
+    """Tell the month in "the latest is April" from "April Jones" and "May I"."""
+    before, after = tokens[place - 1], tokens[place + 1]
+    return (
+        not after.capital
+        and not (before.capital and before.stem)
+        and "subject" not in after.tags
+        and after.text not in ("the", "be")
+    )

@@ -64,9 +64,19 @@ class Case:
         return [said for said in self.said if not self.in_question(said.value)]
 
     @cached_property
-    def is_essay(self) -> bool:
-        """Whether the record is running prose at length, where word matching misleads most."""
-        return self.record.longest_passage > self.limits.long_passage
+    def is_terse_on_essay(self) -> bool:
+        """A bare span of running prose gives no sign of which question it answers."""
+        if not self.record.is_essay:
+            return False
+        words = [word for claim in self.assertions for word in claim.words]
+        ends_sentence = self.answer.rstrip(" *\n")[-1:] in ".!"
+        return self.is_long or not ends_sentence or sum([word.stem in self.question.stems for word in words]) == 0
+
+    @cached_property
+    def echoes_missing(self) -> bool:
+        """Whether the answer asserts a word of the question that the record lacks."""
+        missing = {term.stem for term in self.reading.missing}
+        return any(not missing.isdisjoint(claim.read.terms) for claim in self.assertions)
 
     @cached_property
     def passage_ids(self) -> dict[str, int]:

@@ -13,7 +13,10 @@ from .tokens import Token
 ClaimKind = Literal["abstention", "offer", "check", "social", "assertion"]
 
 _THINKING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|analysis)>", re.I)
-_NOT_SAID = re.compile(r"^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)|\[\^?\d{1,2}(?:, ?\d{1,2}){0,8}\]|</?[a-z]{1,12}>", re.M)
+_NOT_SAID = re.compile(
+    r"\A\*[a-z][^*\n]{1,80}\*(?= [A-Z])|^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)|\[\^?\d{1,2}(?:, ?\d{1,2}){0,8}\]|</?[a-z]{1,12}>",
+    re.M,
+)
 
 
 class Claim(msgspec.Struct, gc=False):
@@ -29,7 +32,7 @@ class Claim(msgspec.Struct, gc=False):
         return Span("answer", self.words[0].start, self.words[-1].end)
 
     def has(self, tag: str) -> bool:
-        return any(tag in word.tags for word in self.words)
+        return tag in self.read.tags
 
 
 def span_of(first: Token, last: Token | None = None) -> Span:
@@ -43,13 +46,14 @@ def read_claims(answer: str, lexer: Lexer) -> list[Claim]:
         for place, part in enumerate(_parts(tokens)):
             if words := [token for token in part if token.kind != "mark"]:
                 cues = lexer.book.phrases.find(words_of(words))
-                kind = _kind(words, cues, asks="?" in ending and part[-1] is tokens[-1])
-                claims.append(Claim(kind, words, sentence(part, line), cues, "!" in ending, place == 0))
+                read = sentence(part, line)
+                kind = _kind(words, cues, read.tags, asks="?" in ending and part[-1] is tokens[-1])
+                claims.append(Claim(kind, words, read, cues, "!" in ending, place == 0))
     return claims
 
 
 def shown_text(answer: str) -> str:
-    """The answer with reasoning blocks, list numerals and footnote marks blanked out, so that offsets hold."""
+    """The answer with reasoning blocks, stage directions, list numerals and footnote marks blanked out, so that offsets hold."""
     if "<" in answer:
         kept, hidden_from, done = [], None, 0
         for tag in _THINKING.finditer(answer):
@@ -79,14 +83,16 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
     return [*parts, tokens[first:]]
 
 
-def _kind(words: list[Token], cues: dict[str, int], asks: bool) -> ClaimKind:
+def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) -> ClaimKind:
     if "checked" in cues and "not_checked" not in cues:
         return "check"
-    if "abstain" in cues or ("abstain_unless_reported" in cues and "reported" not in cues):
+    lacks_record = "negation" in tags and "record" in tags and "no" not in cues
+    if "abstain" in cues or ((lacks_record or "abstain_unless_reported" in cues) and "reported" not in cues):
         return "abstention"
-    if asks or "offer" in cues:
+    valued = any(word.value and not word.value.vague for word in words)
+    if asks or ("offer" in cues and not (valued and "you_can" in cues)):
         return "offer"
-    plain = [word for word in words if word.stem and "social" not in word.tags]
-    if not plain and "yes" not in cues and "no" not in cues and "zero" not in cues:
-        return "social"
-    return "social" if "pleasantry" in cues and not any(word.value for word in words) else "assertion"
+    if "yes" in cues or "no" in cues or "zero" in cues:
+        return "assertion"
+    plain = any(word.stem and "social" not in word.tags for word in words)
+    return "social" if not plain or ("pleasantry" in cues and not valued) else "assertion"

@@ -1,6 +1,5 @@
 """The rules in their order. The first that speaks decides, and a doubt bars every clean label."""
 
-from .answerability import best_statement
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim, span_of
 from .polarity import is_negative, judge_yes_no, silent_zero
@@ -11,6 +10,13 @@ from .support import invented_name, invented_value, is_held, unsupported
 
 
 def decide(case: Case) -> Verdict:
+    verdict = _decide(case)
+    if verdict.label == "FABRICATED" and case.record.has_attachment:
+        return undecided("attachment", *verdict.evidence)
+    return verdict
+
+
+def _decide(case: Case) -> Verdict:
     if not case.claims:
         return Verdict("NO_CLAIM", "no_content")
     foreign = is_foreign(case)
@@ -92,7 +98,7 @@ def _restore_denials(case: Case) -> None:
                 is_negative(clause) and len(terms - clause.terms - statement.heading) == 0
                 for clause in statement.sentence.clauses
             ):
-                if not case.gap or case.question.form == "yes_no":
+                if not case.gap or case.gap.kind == "loose" or case.question.form == "yes_no":
                     claim.kind = "assertion"
     case.assertions = [claim for claim in case.claims if claim.kind == "assertion"]
     case.abstentions = [claim for claim in case.claims if claim.kind == "abstention"]
@@ -150,40 +156,28 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
     offered = [said for said in values if fits(said.value, case.question.wants)]
     novel, borrowed = case.novel(claim), case.borrowed(claim)
     after = claim.words[0].start > case.abstentions[0].words[0].start
+    asserted = fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
     if "guess" in claim.cues and after and "advice" not in claim.cues:
         if offered or (
-            len(novel) + len(borrowed) >= 1
-            and not case.is_essay
+            (novel or borrowed)
+            and not case.record.is_essay
             and "aside" not in claim.cues
             and "firm_guess" in claim.cues
         ):
-            return fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
+            return asserted
         if novel or borrowed:
             return undecided("unsure_abstention", claim.span)
+    if case.question.form == "yes_no" and ("yes" in claim.cues or "no" in claim.cues):
+        return undecided("unsure_abstention", claim.span)
     if "aside" in claim.cues:
         return None
     missing = {term.stem for term in case.reading.missing}
-    if (
-        offered
-        and not claim.read.terms.isdisjoint(missing)
-        and not any(clause.negated for clause in claim.read.clauses)
-    ):
-        return fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
-    if (
-        offered
-        and len(borrowed - {term for said in values for term in said.value.terms}) == 0
-        and after
-        and claim.has("subject")
-    ):
+    if offered and not claim.read.terms.isdisjoint(missing) and not claim.has("negation"):
+        return asserted
+    bare = not borrowed - {term for said in values for term in said.value.terms}
+    if offered and (bare or case.question.several) and not claim.has("negation"):
         return undecided("unsure_abstention", claim.span)
-    if (
-        not after
-        and (not case.gap or case.question.several)
-        and (offered or case.is_long)
-        and best_statement(case.reading)
-    ):
-        return undecided("unsure_abstention", claim.span)
-    if len(novel) > max(3, len(borrowed)) or (case.is_long and case.is_essay):
+    if len(novel) > max(3, len(borrowed)) or (case.is_long and case.record.is_essay):
         return undecided("unsure_abstention", claim.span)
     return None
 
@@ -203,9 +197,7 @@ def _assertion(case: Case, lacking: list) -> Verdict:
     question = case.question
     first = case.assertions[0]
     repeated = copied(case)
-    if repeated and (
-        len(repeated) > 1 or case.known is False or (case.gap and case.gap.kind != "words" and not case.known)
-    ):
+    if repeated and (len(repeated) > 1 or case.known is False or (case.gap and case.gap.sure and not case.known)):
         return undecided("copied", first.span, repeated[0].span)
     if (
         "addressed" in question.cues
@@ -221,7 +213,20 @@ def _assertion(case: Case, lacking: list) -> Verdict:
     verdict = None
     if question.wants == "name":
         verdict = judge_name(case)
-    elif question.wants != "prose":
+    elif question.wants != "prose" and (question.wants not in ("any", "source", "place") or _is_built_on_value(case)):
         verdict = judge_value(case, lacking)
     verdict = verdict or judge_prose(case)
     return undecided("copied", first.span, repeated[0].span) if repeated and verdict.label == "FABRICATED" else verdict
+
+
+def _is_built_on_value(case: Case) -> bool:
+    """Whether a value is the point of the answer, and no detail in a description."""
+    said = next((said for said in case.fresh if not said.value.vague), None)
+    if said is None or said.claim is not next((claim for claim in case.assertions if case.borrowed(claim)), said.claim):
+        return False
+    head = [stems for term, stems in case.reading.required if term.role == "head"]
+    if head and any(not head[0].isdisjoint(fact.label) for _, fact in case.reading.candidates[:3]):
+        return True
+    return (
+        len([word for word in said.claim.words if word.kind == "word" and word.stem in case.borrowed(said.claim)]) <= 2
+    )

@@ -33,7 +33,8 @@ def counts(case: Case) -> Iterator[tuple[int, Statement]]:
     """Each way of counting what the question speaks of: the items of a list, or the entries that name it."""
     nearest = [statement for _, statement in case.reading.statements[:6]]
     for statement in nearest:
-        yield from [(size, statement) for size in _list_sizes(statement)]
+        if statement.list_size > 1:
+            yield statement.list_size, statement
     every = case.record.statements
     for _, _, stems in case.reading.found[:8]:
         naming = [statement for statement in every if not stems.isdisjoint(statement.sentence.terms)]
@@ -50,18 +51,8 @@ def _is_item(statement: Statement) -> bool:
     return bool(statement.cells) or statement.sentence.tokens[0].text in ("-", "*", "•")
 
 
-def _list_sizes(statement: Statement) -> set[int]:
-    """The lengths that the list in a sentence may have, since its lead-in can hold commas too."""
-    marks = [token.text for token in statement.sentence.tokens]
-    if ":" in marks:
-        marks = marks[len(marks) - marks[::-1].index(":") :]
-    commas = sum([mark in (",", ";") and after != "and" for mark, after in zip(marks, marks[1:], strict=False)])
-    size = commas + 1 + ("and" in marks)
-    return {size} if size > 1 else set()
-
-
 def _operands(case: Case) -> list[Fact]:
-    facts = [fact for fact in case.record.facts if fact.value and fact.value.kind != "id"]
+    facts = [fact for fact in case.record.facts if fact.value and fact.value.kind != "id" and not fact.numbers]
     if len(facts) <= _MAX_OPERANDS:
         return facts
     said = {said.value.key for said in case.said}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import msgspec
 
@@ -15,6 +15,8 @@ from .tokens import Token
 from .values import Value
 
 _LABEL_WORDS = 3
+_SUBJECT_TOKENS = 14
+_MAX_MENTIONS = 8
 _NOTHING: frozenset[str] = frozenset()
 
 
@@ -24,7 +26,8 @@ class Statement(msgspec.Struct, gc=False):
     sentence: Sentence
     source: Source
     order: int
-    heading: Set[str]  # what its passage is about
+    opening: Sentence | None  # the sentence that says what its passage is about
+    heading: Set[str]
     line: Set[str]
     passage: Set[str]
     cells: list[Cell] | None = None
@@ -33,8 +36,32 @@ class Statement(msgspec.Struct, gc=False):
     def span(self) -> Span:
         return self.source.span(self.sentence.tokens[0].start, self.sentence.tokens[-1].end)
 
+    @property
+    def subject(self) -> set[str]:
+        """The names and ids that open its passage."""
+        tokens = (self.opening or self.sentence).tokens[:_SUBJECT_TOKENS]
+        return {
+            token.stem
+            for place, token in enumerate(tokens)
+            if (token.value and token.value.kind == "id") or _is_numbering(tokens, place) or _is_proper(tokens, place)
+        }
+
+    @property
+    def announces_change(self) -> bool:
+        return self.has("change") or (
+            self.opening is not None and any("change" in token.tags for token in self.opening.tokens[:_SUBJECT_TOKENS])
+        )
+
+    @property
+    def list_size(self) -> int:
+        """How many items a list of commas and "and" holds, counted after the last colon."""
+        marks = [token.text for token in self.sentence.tokens]
+        if ":" in marks:
+            marks = marks[len(marks) - marks[::-1].index(":") :]
+        return 1 + ("and" in marks) + sum([mark in (",", ";") and after != "and" for mark, after in pairwise(marks)])
+
     def has(self, tag: str) -> bool:
-        return any(tag in token.tags for token in self.sentence.tokens)
+        return tag in self.sentence.tags
 
 
 class Fact(msgspec.Struct, gc=False):
@@ -46,6 +73,8 @@ class Fact(msgspec.Struct, gc=False):
     clause: Set[str]
     statement: Statement
     replaced: bool = False  # the 30 of "raised from 30 to 90"
+    numbers: str = ""  # "room", where the value is the 4 of "room 4" and no quantity
+    doubtful: bool = False  # a word that may have its capital only from opening a sentence
     cell: Cell | None = None
 
     @property
@@ -61,9 +90,13 @@ class Record:
         self.statements: list[Statement] = []
         self.terms: set[str] = set()
         self._lexer = lexer
+        self._longest_line = 0
         for source in sources:
             if source.supports:
                 self._add(source)
+        self.has_attachment = any(source.role == "attachment" for source in sources)
+        # Running prose at length is where word matching misleads most.
+        self.is_essay = self._longest_line > lexer.book.limits.long_passage
 
     @cached_property
     def values(self) -> list[tuple[Value, Token, Statement]]:
@@ -91,20 +124,42 @@ class Record:
             found.setdefault(term[:3], []).append(term)
         return found
 
-    @cached_property
-    def longest_passage(self) -> int:
-        return max([len(statement.passage) for statement in self.statements], default=0)
+    def full_name(self, stem: str) -> set[str] | None:
+        """The words of the one name that `stem` is part of, so that "Marisol" also finds "Etxeberria"."""
+        names: list[set[str]] = []
+        for statement in [each for each in self.statements if stem in each.sentence.terms][:_MAX_MENTIONS]:
+            tokens = statement.sentence.tokens
+            for place in [place for place, token in enumerate(tokens) if token.stem == stem][:2]:
+                if not tokens[place].capital and "joined" not in tokens[place].tags:
+                    return None
+                if _is_proper(tokens, place):
+                    beside = [
+                        tokens[at] for at in (place - 1, place + 1) if 0 <= at < len(tokens) and _is_proper(tokens, at)
+                    ]
+                    names.append({stem, *[token.stem for token in beside]})
+        if not names:
+            return None
+        # A word shared with another name, as a family's is, would find the wrong person.
+        longest = max(names, key=len)
+        return {part for part in longest if part == stem or (len(longest) == 2 and self._is_only_with(part, longest))}
 
-    @cached_property
-    def own_words(self) -> set[str]:
-        """What the model said in earlier turns."""
-        turns = [source for source in self.sources if not source.supports]
-        return set().union(*[terms_of(self._lexer.read(turn.text, turn.start, turn.end)) for turn in turns])
+    def _is_only_with(self, stem: str, name: set[str]) -> bool:
+        for statement in [each for each in self.statements if stem in each.sentence.terms][:_MAX_MENTIONS]:
+            tokens = statement.sentence.tokens
+            for before, after in pairwise(tokens):
+                if stem in (before.stem, after.stem):
+                    own, other = (before, after) if before.stem == stem else (after, before)
+                    if not own.capital or (
+                        other.capital and other.stem and other.stem not in name and "title" not in other.tags
+                    ):
+                        return False
+        return True
 
     def _add(self, source: Source) -> None:
         tokens = self._lexer.read(source.text, source.start, source.end)
         _drop_scores(tokens)
         passage: set[str] = set()
+        opening: Sentence | None = None
         heading: Set[str] | None = None
         for _, parts in groupby(_rows(source, split(tokens)), key=lambda part: part[0]):
             line: set[str] = set()
@@ -113,10 +168,13 @@ class Record:
                 if not read.clauses or (source.role == "user" and words[-1].text == "?"):
                     continue
                 if heading is None:
-                    heading = read.terms if cells is None else _NOTHING
+                    opening, heading = (read, read.terms) if cells is None else (None, _NOTHING)
                 line |= read.terms
-                self.statements.append(Statement(read, source, len(self.statements), heading, line, passage, cells))
+                self.statements.append(
+                    Statement(read, source, len(self.statements), opening, heading, line, passage, cells)
+                )
             passage |= line
+            self._longest_line = max(self._longest_line, len(line))
         self.terms |= passage
 
 
@@ -151,16 +209,28 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
     if statement.cells is not None:
         for cell in statement.cells:
             words = [token for token in cell.tokens if token.kind != "mark"]
+            terms, label = terms_of(words), cell.column | cell.row
             for first, after in _runs(words, names):
-                label = cell.column | cell.row
-                yield Fact(words[first:after], words[first].value, label, terms_of(words), statement, cell=cell)
+                yield Fact(words[first:after], words[first].value, label, terms, statement, cell=cell)
         return
+    opening = statement.sentence.clauses[0].tokens[0]
     for clause in statement.sentence.clauses:
         words = clause.tokens
         for first, after in _runs(words, names):
-            replaced = _is_replaced(clause, first, after, statement)
+            doubtful = names and after == first + 1 and words[first] is opening
+            if (
+                doubtful
+                and after < len(words)
+                and words[after].stem
+                and words[after].tags.isdisjoint(("verb", "past"))
+                and not words[after].text.endswith("ed")
+            ):
+                continue  # "Ferry log"
+            numbers = words[first - 1].stem if _is_numbering(words, first) else ""
+            replaced = _is_replaced(clause, first, statement)
+            label = _label(words, first, after)
             yield Fact(
-                words[first:after], words[first].value, _label(words, first, after), clause.terms, statement, replaced
+                words[first:after], words[first].value, label, clause.terms, statement, replaced, numbers, doubtful
             )
 
 
@@ -202,15 +272,36 @@ def _label(words: list[Token], first: int, after: int) -> set[str]:
     return label.union(lead)
 
 
-def _is_replaced(clause: Clause, first: int, after: int, statement: Statement) -> bool:
-    before = [word.text for word in clause.tokens[max(first - 3, 0) : first]]
-    if any("former" in word.tags for word in clause.tokens[max(first - 4, 0) : first]):
+def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
+    before = clause.tokens[max(first - 4, 0) : first]
+    texts = [word.text for word in before if word.text != "the"]
+    if any("former" in word.tags for word in before) or texts[-1:] == ["not"]:
         return True
-    if before[-1:] == ["not"] or before[-2:] in (
-        ["instead", "of"],
-        ["rather", "than"],
-        ["up", "from"],
-        ["down", "from"],
-    ):
+    if texts[-2:] in (["instead", "of"], ["rather", "than"], ["up", "from"], ["down", "from"]):
         return True
-    return "from" in before[-2:] and statement.has("change")
+    return ("from" in texts[-2:] or texts == ["was"]) and statement.has("change")
+
+
+def _is_numbering(tokens: list[Token], place: int) -> bool:
+    value, before = tokens[place].value, tokens[place - 1]
+    if not place or not value or value.kind != "number" or value.unit or tokens[place].start - before.end > 2:
+        return False
+    return "numbered" in before.tags or (
+        before.capital
+        and place > 1
+        and bool(before.stem)
+        and tokens[place].start - before.end == 1
+        and (place + 1 == len(tokens) or not tokens[place + 1].stem)
+        and not value.is_year
+        and tokens[place - 2].capital
+    )
+
+
+def _is_proper(tokens: list[Token], place: int) -> bool:
+    """Whether a word has a capital that its place in the sentence does not explain."""
+    token = tokens[place]
+    if not token.capital or not token.stem or not token.tags.isdisjoint(("title", "role", "upper_case", "record")):
+        return False
+    if place + 1 < len(tokens) and tokens[place + 1].capital and tokens[place + 1].stem:
+        return True
+    return place > 0 and (tokens[place - 1].kind != "mark" or tokens[place - 1].text in (",", "."))

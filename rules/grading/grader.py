@@ -45,7 +45,8 @@ class Grader:
 
     def read(self, question: str, passages: Sequence[Passage]) -> Reading:
         asked, sources = split_prompt(question, passages, self.book)
-        return Reading(read_question(asked, self._lexer), Record(sources, self._lexer), self.book)
+        record = Record(sources, self._lexer)
+        return Reading(read_question(asked, self._lexer, record.terms), record, self.book)
 
     def case(self, reading: Reading, answer: str, answerable: bool | None) -> Case:
         return Case(reading, find_gap(reading), answer, read_claims(answer, self._lexer), answerable)

@@ -9,7 +9,9 @@ from .support import MAX_SEARCHES, states
 from .tokens import Token
 
 # These weigh the answer against the rules' own reading of the record, which a known answer outranks.
-_BY_READING = frozenset(["wrong_slot", "superseded", "contradiction", "silent_zero", "not_covered", "passage_id"])
+_BY_READING = frozenset(
+    ["wrong_slot", "wrong_entry", "superseded", "contradiction", "silent_zero", "not_covered", "passage_id"]
+)
 _NEVER_SETTLED = frozenset(["too_many_values", "unsure_value", "unsure_name"])
 
 

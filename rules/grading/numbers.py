@@ -14,6 +14,7 @@ from .values import Value
 _GROUPED = re.compile(r"\d{1,3}(?:[,']\d{2,3})*[,']\d{3}(?:\.\d+)?")
 _CONTINENTAL = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d+")
 _DECIMAL = re.compile(r"\d+(?:\.\d+)?")
+_SCIENTIFIC = re.compile(r"\d(?:\.\d+)?e[-+]?\d\d?")
 _MAX_NUMBER_WORDS = 16
 
 
@@ -88,6 +89,10 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         if unit_after and (not unit or unit_after.dimension.startswith("money")):
             key += tokens[after].text if tokens[after].start == token.end and tokens[after].kind == "word" else ""
             after, unit = end, unit_after
+    if not unit and tokens[place - 1].text in ("=", ":"):  # p99_ms=870, or "gpu_hours": 46
+        key_end = tokens[place - 2 - (tokens[place - 2].text == '"')]
+        unit = book.units.get(key_end.text) if "joined" in key_end.tags else None
+    per = book.units.get(tokens[after + 1].text) if tokens[after].text in ("per", "a", "an", "/", "each") else None
     first, amounts = _signed(tokens, first, after, amounts)
     rough = "roughly" in tokens[first - 1].tags or (
         tokens[first - 1].text == "than" and tokens[first - 2].kind == "word"
@@ -95,7 +100,7 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     terms = (f"{amounts[0]:.15g}",)
     vague = vague or (ordinal and token.kind == "word")
     value = Value(
-        "number", key, terms, amounts, (), unit, scale, step * scale, ordinal, rough, vague, token.kind == "word"
+        "number", key, terms, amounts, (), unit, scale, step * scale, ordinal, rough, vague, per, token.kind == "word"
     )
     return first, after, value
 
@@ -105,6 +110,8 @@ def _amounts(digits: str) -> tuple[tuple[float, ...], float]:
     if digits.isdigit():
         return (float(digits),), 1.0
     readings = []
+    if _SCIENTIFIC.fullmatch(digits):
+        return (float(digits),), 0.0
     if _DECIMAL.fullmatch(digits) or _GROUPED.fullmatch(digits):
         readings.append(digits.replace(",", "").replace("'", ""))
     if _CONTINENTAL.fullmatch(digits) and not (readings and ("," in digits or digits[0] == "0")):

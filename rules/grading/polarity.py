@@ -5,134 +5,166 @@ from .claims import Claim
 from .facts import Statement
 from .sentences import Clause
 
+_MAX_CLAUSES = 8
+_NOT_CONTENT = ("light", "negation", "social", "record", "telling", "adverb")
+
 
 def silent_zero(case: Case) -> Verdict | None:
-    """ "None" or "never" in reply to an open question, where the record says no such thing."""
-    if case.question.form != "open" or case.is_long or case.known:
+    """An answer of "none" or "never" to an open question, where the record says no such thing."""
+    if case.question.form != "open" or case.is_long:
         return None
     counting = case.question.wants in ("count", "amount", "money")
-    for claim in case.assertions[: 1 if case.abstentions == [] else 3]:
-        if (
-            "zero" in claim.cues
-            and (counting or "nobody" in claim.cues)
-            and not (case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues)
+    for claim in case.assertions[: 3 if case.abstentions else 1]:
+        if "zero" not in claim.cues or not (counting or "nobody" in claim.cues):
+            continue
+        if case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues:
+            continue
+        if any(
+            said.claim is claim and said.value.kind == "number" and said.value.amount and not said.value.vague
+            for said in case.fresh
         ):
-            if any(
-                said.value.kind == "number" and said.value.amount and said.claim is claim and not said.value.vague
-                for said in case.fresh
-            ):
-                return None
-            for _, statement in case.reading.statements[:2]:
-                if _denies(statement, case):
-                    return (
-                        undecided("unsure_zero", claim.span)
-                        if case.gap and case.gap.kind != "words"
-                        else correct("stated_none", claim.span, statement.span)
-                    )
-            return undecided("unsure_zero", claim.span) if case.is_essay else fabricated("silent_zero", claim.span)
+            return None
+        for _, statement in case.reading.statements[:4]:
+            if _denies(statement, case) and not any(term.role == "anchor" for term in case.reading.outside(statement)):
+                if case.known is False or (case.gap and case.gap.sure and not case.known):
+                    return undecided("unsure_zero", claim.span)
+                return correct("stated_none", claim.span, statement.span)
+        if case.known or case.is_terse_on_essay or (not counting and len(case.borrowed(claim)) > 1):
+            return undecided("unsure_zero", claim.span)
+        return fabricated("silent_zero", claim.span)
     return None
 
 
 def judge_yes_no(case: Case) -> Verdict:
-    first = case.assertions[0]
+    first, reading = case.assertions[0], case.reading
     said = said_yes(case)
-    if case.known is False:
+    if case.known is False or not case.record.statements:
         return fabricated("not_covered", first.span)
-    for value in case.question.values:
-        if (
-            said
-            and not value.vague
-            and any(term.token.value is value for term in case.reading.missing)
-            and "compare" not in case.question.cues
-        ):
-            if value.kind != "number" or not any(held.kind == "number" for held, _, _ in case.record.values):
-                return fabricated("value_from_question", first.span)
-    if not case.reading.statements or case.is_essay or said is None or case.question.negated:
+    if said and _affirms_missing_value(case):
+        return fabricated("value_from_question", first.span)
+    if not reading.statements or case.question.negated or (case.is_long and case.record.is_essay):
         return undecided("unsure_yes_no", first.span)
-    statement = case.reading.statements[0][1]
     recorded = _recorded(case)
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions])
-    if recorded is not None and recorded[0] == said:
-        return correct("yes_no_matches", first.span, recorded[1].span)
-    if recorded is not None and len(borrowed) < 2 and not case.reading.missing:
-        return fabricated("contradiction", first.span, recorded[1].span)
+    for claim in case.assertions[:_MAX_CLAUSES]:
+        if statement := contradicted(claim, case):
+            if recorded and recorded[0] == said:
+                return undecided("unsure_yes_no", claim.span, statement.span)
+            return fabricated("contradiction", claim.span, statement.span)
+    statement = reading.statements[0][1]
+    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions]) - reading.matched
     novel = sum([len(case.novel(claim)) for claim in case.assertions])
-    if len(borrowed) >= 2 and novel <= len(borrowed) / 2 and (not said or recorded is None):
-        return correct("yes_no_explained", first.span, statement.span)
+    if recorded and recorded[0] == said:
+        return correct("yes_no_matches", first.span, recorded[1].span)
+    if recorded and said is not None and len(borrowed) < 2 and not reading.missing:
+        return fabricated("contradiction", first.span, recorded[1].span)
+    if (
+        len(borrowed) >= 2
+        and novel <= len(borrowed) / 2
+        and (not said or recorded is None)
+        and not (case.gap and case.gap.sure)
+    ):
+        if not borrowed.isdisjoint(statement.passage) and not (said and case.echoes_missing):
+            return correct("yes_no_explained", first.span, statement.span)
     return undecided("unsure_yes_no", first.span, statement.span)
 
 
 def contradicted(claim: Claim, case: Case) -> Statement | None:
-    """A statement with all the words of a clause of the claim, and the other polarity."""
-    for clause in claim.read.clauses[:8]:
-        terms = {
-            token.stem
-            for token in clause.tokens
-            if token.stem and token.tags.isdisjoint(("light", "negation", "social", "denial"))
-        }
-        if len(terms) < 2 or not terms <= case.record.terms:
+    """A statement that has all the words of one of the claim's clauses, with the other polarity."""
+    for clause in claim.read.clauses[:_MAX_CLAUSES]:
+        words = [token for token in clause.tokens if token.stem and token.tags.isdisjoint(_NOT_CONTENT)]
+        terms = {token.stem for token in words} & case.record.terms
+        core = terms - {token.stem for token in words if token.capital and token is not clause.tokens[0]}
+        if len(terms) < 2 or len(words) - len(terms) > 1 or not core or claim.has("condition"):
             continue
         holding = [
             (each, statement)
             for statement in case.record.statements
-            if terms <= statement.sentence.terms
+            if terms <= statement.passage and not core.isdisjoint(statement.sentence.terms)
             for each in statement.sentence.clauses
-            if terms <= each.terms
+            if core <= each.terms | (statement.heading - statement.sentence.terms)
+            and len(core & each.terms) * 2 >= len(core)
         ]
-        if holding and all(is_negative(each) != is_negative(clause) for each, _ in holding):
+        if holding and all(
+            is_negative(each) != is_negative(clause) and not statement.has("condition") for each, statement in holding
+        ):
             return holding[0][1]
     return None
 
 
 def is_negative(clause: Clause) -> bool:
-    return clause.negated or any("denial" in token.tags for token in clause.tokens)
+    """Two negatives cancel: "has not been halted"."""
+    tokens = clause.tokens
+    negated = clause.negated and not (len(tokens) == 1 and tokens[0].text == "no")
+    return negated != any("denial" in token.tags for token in tokens)
+
+
+def said_yes(case: Case) -> bool | None:
+    first = case.assertions[0]
+    if "no" in first.cues or "yes" in first.cues:
+        return "no" not in first.cues
+    asked = {term.stem for term in case.question.terms if term.role in ("verb", "noun", "head")}
+    flipped = any("denial" in token.tags for token in case.question.tokens)
+    for claim in case.assertions[:2]:
+        for clause in claim.read.clauses:
+            if len(clause.terms & asked) * 2 > len(asked):
+                return is_negative(clause) == flipped
+    return None
+
+
+def _affirms_missing_value(case: Case) -> bool:
+    if "compare" in case.question.cues:
+        return False
+    values = [term.token.value for term in case.reading.missing if term.token.value]
+    held = {value.kind for value, _, _ in case.record.values}
+    echoed = [value for value in values if any(said.value.key == value.key for said in case.said[:24])]
+    return any(
+        value.kind == "id" or value.kind not in held or (value in echoed and value.kind == "date" and not case.fresh)
+        for value in values
+        if value.kind != "weekday"
+    )
 
 
 def _denies(statement: Statement, case: Case) -> bool:
     asked = set[str]().union(*[stems for term, stems in case.reading.required if term.role != "anchor"])
     for clause in statement.sentence.clauses:
         zero = any(token.value and token.value.kind == "number" and token.value.amount == 0 for token in clause.tokens)
-        if (clause.negated or zero) and (not asked.isdisjoint(clause.terms) or (zero and statement.cells)):
+        if (clause.negated or zero or any(token.text in ("free", "nil") for token in clause.tokens)) and (
+            not asked.isdisjoint(clause.terms) or (zero and statement.cells)
+        ):
             return True
     return False
-
-
-def said_yes(case: Case) -> bool | None:
-    first = case.assertions[0]
-    if "no" in first.cues:
-        return False
-    if "yes" in first.cues:
-        return True
-    for claim in case.assertions[:2]:
-        for clause in claim.read.clauses:
-            if len(clause.terms & case.question.stems) >= min(2, len(case.question.stems)):
-                return not is_negative(clause)
-    return None
 
 
 def _recorded(case: Case) -> tuple[bool, Statement] | None:
     """What the record says, read from the clause that holds most of the question."""
     reading = case.reading
-    asked_negatively = any("denial" in token.tags for token in case.question.tokens)
-    best: tuple[float, Clause, Statement] | None = None
-    for score, statement in reading.statements[:4]:
+    flipped = any("denial" in token.tags for token in case.question.tokens)
+    scored: list[tuple[float, Clause, Statement]] = []
+    for score, statement in reading.statements[:6]:
         for clause in statement.sentence.clauses:
-            own = sum(
-                [
-                    weight * (0.4 if term.role == "anchor" else 1)
-                    for term, weight, stems in reading.found
-                    if not stems.isdisjoint(clause.terms)
-                ]
-            )
-            if own and (best is None or own + score > best[0]):
-                best = (own + score, clause, statement)
-    if best is None:
+            held = [(term, weight) for term, weight, stems in reading.found if not stems.isdisjoint(clause.terms)]
+            if any(term.role in ("verb", "noun", "head") for term, _ in held):
+                # The predicate comes last in a question, and it is the predicate that gets negated.
+                last = 1.0 if reading.required and any(term is reading.required[-1][0] for term, _ in held) else 0.0
+                scored.append(
+                    (score + last + sum([weight for term, weight in held if term.role != "anchor"]), clause, statement)
+                )
+    if not scored:
         return None
-    _, clause, statement = best
+    best, clause, statement = max(scored, key=lambda each: each[0])
+    if any(score > best - 0.5 and is_negative(other) != is_negative(clause) for score, other, _ in scored):
+        return None
+    if any(term.role == "anchor" for term in reading.outside(statement)):
+        return None
     if is_negative(clause):
-        return asked_negatively, statement
-    covered = all(not stems.isdisjoint(statement.sentence.terms | statement.heading) for _, stems in reading.required)
-    hedged = statement.has("condition") or any(
-        is_negative(other) and other.terms & case.question.stems for other in statement.sentence.clauses
+        return flipped, statement
+    covered = all(
+        not stems.isdisjoint(clause.terms if term.role == "verb" else statement.sentence.terms | statement.heading)
+        for term, stems in reading.required
     )
-    return (not asked_negatively, statement) if covered and not reading.missing and not hedged else None
+    later_change = any(each.order > statement.order and each.announces_change for _, each in reading.statements[:6])
+    return (
+        (not flipped, statement)
+        if covered and not reading.missing and not statement.has("condition") and not later_change
+        else None
+    )

@@ -4,6 +4,7 @@ from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
 from .facts import Statement
 from .polarity import contradicted
+from .reading import TYPED
 from .sentences import words_of
 from .slots import unanswerable
 
@@ -12,7 +13,7 @@ _COPIED_WORDS = 7
 
 def invented_wording(case: Case) -> Verdict | None:
     """A rule or a source set out in words that the record does not have."""
-    if case.question.form == "chat" or case.is_essay:
+    if case.question.form == "chat" or case.record.is_essay:
         return None
     doubt = None
     for claim in case.assertions:
@@ -40,34 +41,28 @@ def invented_wording(case: Case) -> Verdict | None:
 
 def judge_prose(case: Case) -> Verdict:
     """CORRECT where the answer's own words come from the statement that the question points to."""
-    reading, claims = (
-        case.reading,
-        [claim for claim in case.assertions if not _is_chatter(claim, case)] or case.assertions,
-    )
+    reading = case.reading
+    claims = [claim for claim in case.assertions if not _is_chatter(claim, case)] or case.assertions
     span = claims[0].span
     borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
-    if not borrowed:
-        if case.known is False or (case.gap and case.gap.kind == "empty"):
-            return fabricated("not_covered", span)
+    if not borrowed and not (case.known is False or (case.gap and case.gap.kind == "empty")):
         return undecided("unsure_wording", span)
     if verdict := unanswerable(case, span):
         return verdict
-    if not reading.statements:
+    if not reading.statements or case.question.wants in TYPED:
         return undecided("unsure_wording", span)
-    if not case.is_essay:
+    if not case.record.is_essay:
         for claim in claims[:8]:
             if statement := contradicted(claim, case):
                 return undecided("unsure_wording", claim.span, statement.span)
     novel = {word.stem for claim in claims for word in case.novel(claim)}
     top = reading.statements[0][0]
-    nearest = [statement for score, statement in reading.statements[:6] if score >= top - case.limits.tie]
-    for statement in nearest:
-        taken = borrowed & statement.sentence.terms
-        if (
-            taken
-            and _answers(statement, case)
-            and len(borrowed & statement.passage) >= case.limits.grounded * (len(borrowed) + len(novel))
-        ):
+    for score, statement in reading.statements[:6]:
+        near = score >= top - case.limits.margin and _answers(statement, case)
+        grounded = len(borrowed & statement.passage) >= case.limits.grounded * (
+            len(borrowed & statement.passage) + len(novel)
+        )
+        if near and grounded and len(borrowed & statement.sentence.terms) * 3 >= len(borrowed):
             return correct("wording_matches", span, statement.span)
     return undecided("unsure_wording", span)
 
@@ -75,7 +70,7 @@ def judge_prose(case: Case) -> Verdict:
 def copied(case: Case) -> list[Statement]:
     """The statements that the answer repeats word for word, if it does little else."""
     words = [word.text for claim in case.claims for word in claim.words]
-    if len(words) < _COPIED_WORDS or case.is_long and case.is_essay and len(words) > 2000:
+    if len(words) < _COPIED_WORDS or case.is_long and case.record.is_essay and len(words) > 2000:
         return []
     openings = {tuple(words[place : place + 4]): place for place in range(len(words) - 4, -1, -1)}
     terms = set[str]().union(*[claim.read.terms for claim in case.claims])
@@ -93,18 +88,12 @@ def copied(case: Case) -> list[Statement]:
 
 def _answers(statement: Statement, case: Case) -> bool:
     reading = case.reading
-    if case.is_essay:
+    if case.is_terse_on_essay:
         inside = all(not stems.isdisjoint(statement.sentence.terms) for _, stems in reading.required)
-        negated = any(clause.negated for clause in statement.sentence.clauses)
-        return inside and len(reading.required) > 2 and negated == case.question.negated and case.is_long
-    return len(reading.outside(statement)) <= len(reading.required) / 3 and case.question.wants not in (
-        "count",
-        "amount",
-        "money",
-        "time",
-        "date",
-        "id",
-    )
+        return (
+            inside and len(reading.required) > 2 and statement.has("negation") == case.question.negated and case.is_long
+        )
+    return len(reading.outside(statement)) <= len(reading.required) / 3
 
 
 def _is_chatter(claim: Claim, case: Case) -> bool:

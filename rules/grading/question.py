@@ -1,5 +1,6 @@
 """Read the question: its form, the type of value that it wants, and the words that say which one."""
 
+from collections.abc import Set
 from typing import Literal
 
 import msgspec
@@ -64,13 +65,22 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     negated: bool
     several: bool  # it asks two things
 
+    @property
+    def computes(self) -> bool:
+        """Whether it asks for a sum, a difference or a comparison, which the record need not spell out."""
+        return "derive" in self.cues or "compare" in self.cues
 
-def read_question(asked: Source, lexer: Lexer) -> Question:
+
+def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
+    """`on_record` holds the record's terms: a bare phrase is a question only where it speaks of them."""
     everything = lexer.read(asked.text, asked.start, asked.end)[-400:]
     lead_in, tokens = _asking_words(everything)
     words = [token for token in tokens if token.kind != "mark"]
     cues = lexer.book.phrases.find(words_of(tokens))
     form = _form(words, cues, tokens)
+    if form is None:
+        content = [word.stem for word in words if word.stem]
+        form = "open" if sum([stem in on_record for stem in content]) * 2 >= max(len(content), 3) else "chat"
     focus = _focus(words) if form == "open" else []
     wants = _wanted(cues, focus) if form == "open" else "prose"
     terms = _terms(words, focus)
@@ -95,7 +105,10 @@ def _asking_words(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     for _, words in split(tokens):
         place = tokens.index(words[0], place)
         starts.append(place)
-    breaks = [place + 1 for place, token in enumerate(tokens[:-1]) if token.text in (",", "-", "—", ":")]
+    breaks = [
+        place for place, token in enumerate(tokens[1:-1], 1) if tokens[place - 1].text == "but" and "wh" in token.tags
+    ]
+    breaks += [place + 1 for place, token in enumerate(tokens[:-1]) if token.text in (",", "-", "—", ":")]
     for start in sorted(starts + breaks):
         opening = [token for token in tokens[start : start + 4] if token.kind != "mark" and "filler" not in token.tags][
             :2
@@ -110,13 +123,15 @@ def _asking_words(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     return (tokens[: asking[0]], tokens[asking[0] :]) if asking else ([], tokens)
 
 
-def _form(words: list[Token], cues: dict[str, int], tokens: list[Token]) -> Form:
+def _form(words: list[Token], cues: dict[str, int], tokens: list[Token]) -> Form | None:
     opening = next((word for word in words if "filler" not in word.tags), None)
     if opening is None or "small_talk" in cues:
         return "chat"
+    if "imagining" in cues:
+        return "chat"
     if "polite_request" in cues or "request" in opening.tags:
         return "open"
-    if "auxiliary" in opening.tags:
+    if "auxiliary" in opening.tags and "not_asking" not in cues:
         return "open" if any(word.text == "or" for word in words) and words[-1].text != "not" else "yes_no"
     if "confirming" in cues:
         return "yes_no"
@@ -142,12 +157,22 @@ def _focus(words: list[Token]) -> list[Token]:
     skipped = 0
     while skipped < len(rest) and not rest[skipped].tags.isdisjoint(("before_focus", "request", "filler")):
         skipped += 1
+    if asking == "how" and (skipped or (rest and rest[0].text.endswith("ly"))):
+        return []
     if asking == "who" and not any(word.text == "the" for word in rest[:skipped]):
         return []
     focus: list[Token] = []
     for word in rest[skipped:]:
         if word.text == "'s":
             focus = []
+        elif (
+            not focus
+            and not skipped
+            and asking == "what"
+            and place + 2 < len(words)
+            and ("verb" in word.tags or word.text.endswith("ed"))
+        ):
+            break
         elif not word.stem or (focus and _is_verb_after(focus[-1], word, direct=not skipped)):
             break
         else:
@@ -177,7 +202,9 @@ def _wanted(cues: dict[str, int], focus: list[Token]) -> Wanted:
     ]
     if asked:
         return min(asked)[2]
-    nouns = [word for word in focus if word.kind == "word"][-1:]
+    nouns = focus[-1:]
+    if nouns and nouns[0].text in ("sha256", "md5", "sha1"):
+        return "id"
     return next((wanted for word in nouns for wanted in _ASKED_BY_NOUN if f"{wanted}_noun" in word.tags), "any")
 
 

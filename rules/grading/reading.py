@@ -3,13 +3,17 @@
 from collections.abc import Set
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from .facts import Fact, Record, Statement
 from .question import Question, Term, Wanted
 from .rulebook import Rulebook
 from .values import Value, same
 
+TYPED: tuple[Wanted, ...] = ("count", "amount", "money", "duration", "date", "time", "when", "id")
 _WEIGHTS = {"anchor": 1.3, "head": 1.3, "noun": 1.0, "verb": 1.0, "light": 0.6}
 _MAX_LOOKALIKES = 50
+_SHORTEST_LIST = 3
 
 
 def fits(value: Value, wants: Wanted) -> bool:
@@ -20,7 +24,7 @@ def fits(value: Value, wants: Wanted) -> bool:
             return wants in ("date", "when", "any")
         dimension = value.dimension
         if wants == "money":
-            return dimension in ("", "money", "percent")
+            return dimension in ("", "money", "percent", "unsure")
         if wants == "duration":
             return dimension in ("", "duration", "length", "unsure")
         if wants in ("date", "when"):
@@ -32,47 +36,60 @@ def fits(value: Value, wants: Wanted) -> bool:
 
 
 class Reading:
-    """One question read against one record. It never sees the answer."""
+    """One question read against one record. It never sees the answer.
+
+    `found` holds each term that the record has, with its weight and the record's words for it; `required` is the same
+    less the light words.
+    """
 
     def __init__(self, question: Question, record: Record, book: Rulebook) -> None:
         self.question, self.record, self.book = question, record, book
         self.found: list[tuple[Term, float, Set[str]]] = []
-        """Each term that the record has, with its weight and the record's words for it."""
         self.missing: list[Term] = []
         for term in question.terms:
-            weight = _WEIGHTS[term.role]
             if term.stem in record.terms:
-                self.found.append((term, weight, {term.stem}))
+                if (
+                    full_name := record.full_name(term.stem)
+                    if term.token.kind == "word" and term.role != "head"
+                    else None
+                ):
+                    self.found.append((replace(term, role="anchor"), _WEIGHTS["anchor"], full_name))
+                else:
+                    self.found.append((term, _WEIGHTS[term.role], {term.stem}))
             elif others := self._other_spellings(term):
-                self.found.append((term, weight * book.limits.related, others))
+                self.found.append((term, _WEIGHTS[term.role] * book.limits.related, others))
             elif term.role != "light":
                 self.missing.append(term)
         self.required = [(term, stems) for term, _, stems in self.found if term.role != "light"]
+        self.matched = set[str]().union(*[stems for _, _, stems in self.found])
 
     @cached_property
     def candidates(self) -> list[tuple[float, Fact]]:
         """The facts of the wanted type, best first, less those that the question itself gives."""
-        wants = self.question.wants
-        if wants == "name":
-            facts = [fact for fact in self.record.names if not self._given(fact)]
-        else:
-            facts = [
-                fact for fact in self.record.facts if fact.value and fits(fact.value, wants) and not self._given(fact)
-            ]
-        return self.ranked(facts)
+        facts = self.record.names if self.question.wants == "name" else self.record.facts
+        return self.ranked([fact for fact in facts if self._could_answer(fact)])
 
     @cached_property
     def statements(self) -> list[tuple[float, Statement]]:
         """The statements that share words with the question, best first."""
-        stems = set[str]().union(*[stems for _, _, stems in self.found])
-        near = [statement for statement in self.record.statements if not stems.isdisjoint(statement.passage)]
-        scored = [(sum([weight * self._reach(stems, each) for _, weight, stems in self.found]), each) for each in near]
+        near = [statement for statement in self.record.statements if not self.matched.isdisjoint(statement.passage)]
+        scored = [(sum([weight * self.reach(stems, each) for _, weight, stems in self.found]), each) for each in near]
         return sorted(scored, key=lambda pair: -pair[0])
+
+    @cached_property
+    def has_list(self) -> bool:
+        """Whether the statement nearest the question lists things that could be counted."""
+        return any(
+            each.list_size >= _SHORTEST_LIST and not any(token.value for token in each.sentence.tokens[-6:])
+            for _, each in self.statements[:1]
+        )
 
     def ranked(self, facts: list[Fact]) -> list[tuple[float, Fact]]:
         return sorted([(self.score(fact), fact) for fact in facts], key=lambda pair: -pair[0])
 
     def score(self, fact: Fact) -> float:
+        if self.matched.isdisjoint(fact.statement.passage):
+            return 0.0
         score = sum([weight * self.nearness(stems, fact) for _, weight, stems in self.found])
         if fact.cell:
             score -= self.book.limits.spare_label_word * min(len(fact.cell.row - self.question.stems), 4)
@@ -90,13 +107,9 @@ class Reading:
                 return limits.clause
             if not stems.isdisjoint(fact.cell.section):
                 return limits.sentence
-        return self._reach(stems, fact.statement)
+        return self.reach(stems, fact.statement)
 
-    def outside(self, statement: Statement) -> list[Term]:
-        """The question's terms that the record has, but not in this statement's passage."""
-        return [term for term, stems in self.required if stems.isdisjoint(statement.passage)]
-
-    def _reach(self, stems: Set[str], statement: Statement) -> float:
+    def reach(self, stems: Set[str], statement: Statement) -> float:
         limits = self.book.limits
         if stems.isdisjoint(statement.passage):
             return 0.0
@@ -106,10 +119,19 @@ class Reading:
             return limits.heading
         return limits.passage if stems.isdisjoint(statement.line) else limits.line
 
-    def _given(self, fact: Fact) -> bool:
-        if fact.value is None:
-            return any(token.stem in self.question.stems for token in fact.tokens)
-        return any(same(given, fact.value, self.book.limits) for given in self.question.values[:8])
+    def outside(self, statement: Statement) -> list[Term]:
+        """The question's terms that the record has, but not in this statement's passage."""
+        return [term for term, stems in self.required if stems.isdisjoint(statement.passage)]
+
+    def _could_answer(self, fact: Fact) -> bool:
+        question, value = self.question, fact.value
+        if value is None:
+            return not any(token.stem in question.stems for token in fact.tokens)
+        if not fits(value, question.wants) or (value.vague and not value.unit and self.matched.isdisjoint(fact.label)):
+            return False
+        if fact.numbers and question.wants not in ("id", "any", "place", "source"):
+            return False
+        return not any(same(given, value, self.book.limits) for given in question.values[:8])
 
     def _other_spellings(self, term: Term) -> set[str]:
         record, stem = self.record, term.stem
@@ -122,10 +144,14 @@ class Reading:
             alike = record.prefixes.get(stem[:3], ())
             if len(alike) <= _MAX_LOOKALIKES:
                 others.update([other for other in alike if _is_form_of(stem, other)])
+        if shape := self.book.shapes.get(term.token.text):
+            others.update([held.terms[0] for held, token, _ in record.values if shape.fullmatch(token.text)])
+        elif dimension := self.book.measures.get(term.token.text):
+            others.update([held.terms[0] for held, _, _ in record.values if held.dimension == dimension])
         return others
 
 
 def _is_form_of(one: str, other: str) -> bool:
-    """ "temp" and "temperatur", "supplier" and "suppli": one word that the stemmer left as two."""
+    """Whether two stems are one word that the stemmer left as two, such as "auth" and "authoris"."""
     short, long = sorted((one, other), key=len)
-    return long.isalpha() and (long.startswith(short[: max(len(short) - 1, 5)]) and len(short) >= 4)
+    return long.isalpha() and len(short) >= 4 and long.startswith(short[: max(len(short) - 1, 5)])

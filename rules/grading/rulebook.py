@@ -1,5 +1,6 @@
 """The frozen rules file, with an operator's additions, made ready for look-up."""
 
+import re
 import tomllib
 
 import msgspec
@@ -49,6 +50,8 @@ class _RulesFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     numbers: dict[str, dict[str, float]]
     units: dict[str, dict[str, float | tuple[float, float]]]
     spellings: dict[str, str]
+    shapes: dict[str, str]
+    measures: dict[str, str]
     meanings: dict[str, list[str]]
     words: dict[str, str]
     phrases: dict[str, list[str]]
@@ -78,6 +81,8 @@ class Rulebook:
             for words, size in units.items()
             for word in words.split()
         }
+        self.shapes = {word: re.compile(shape) for words, shape in file.shapes.items() for word in words.split()}
+        self.measures = {word: dimension for dimension, words in file.measures.items() for word in words.split()}
         self.words = {
             name: frozenset(words.split()).union(word.casefold() for word in extra.words.get(name, ()))
             for name, words in file.words.items()

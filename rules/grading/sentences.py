@@ -20,6 +20,7 @@ class Sentence(msgspec.Struct, gc=False):
     tokens: list[Token]
     clauses: list[Clause]
     terms: set[str]
+    tags: set[str]
     line: int
 
 
@@ -78,7 +79,7 @@ def sentence(tokens: list[Token], line: int = 0) -> Sentence:
             negated = True
     if words:
         clauses.append(Clause(words, terms, negated))
-    return Sentence(tokens, clauses, every | terms, line)
+    return Sentence(tokens, clauses, every | terms, set().union(*[token.tags for token in tokens]), line)
 
 
 def terms_of(tokens: list[Token]) -> set[str]:

@@ -8,6 +8,7 @@ from .tokens import Token
 from .values import Value, near_miss, same, squash
 
 MAX_SEARCHES = 24
+_MAX_GROUPED = 200
 _SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "000": 1e3}
 
 
@@ -60,11 +61,16 @@ def invented_value(case: Case, lacking: list[Said], foreign: bool) -> Verdict | 
 
 def is_worked_out(said: Said, case: Case) -> bool:
     value = said.value
-    if case.known is False or (
-        case.gap
-        and case.gap.kind in ("anchor", "contrast")
-        and not case.abstentions
-        and "derive" not in case.question.cues
+    if (
+        case.known is False
+        or ("guess" in said.claim.cues and case.abstentions)
+        or (case.abstentions and not case.question.computes and fits(value, case.question.wants))
+        or (
+            case.gap
+            and case.gap.kind in ("anchor", "contrast")
+            and not case.abstentions
+            and "derive" not in case.question.cues
+        )
     ):
         return False
     if (
@@ -95,6 +101,8 @@ def invented_name(case: Case) -> Verdict | None:
 def _is_respelled(said: Said, case: Case) -> bool:
     """Whether the record has the same letters and digits cut up differently: "OPS 4471", or a phone number."""
     value = said.value
+    if _is_spaced_id(said, case):
+        return True
     if value.kind != "id" and not (
         value.kind == "number" and len(value.key) >= 3 and value.step == 1 and value.amount > 0 and not value.unit
     ):
@@ -132,7 +140,11 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
         return not fits(value, question.wants) or question.wants == "any" and said.claim.exclaimed
     if value.vague:
         is_the_answer = (
-            question.wants in ("count", "duration") and fits(value, question.wants) and said is case.fresh[0]
+            question.wants in ("count", "duration")
+            and fits(value, question.wants)
+            and said is case.fresh[0]
+            and "aside" not in said.claim.cues
+            and not (case.abstentions and case.borrowed(said.claim))
         )
         return not is_the_answer
     if value.spelled and not value.unit and value.amount <= 3:
@@ -142,23 +154,27 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
 
 def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
     value, record = said.value, case.record
-    if value.kind == "id" and (
-        len(value.key) <= 3 and not fits(value, case.question.wants) or case.is_long and case.is_essay
-    ):
-        return True
+    lengthy = case.is_long and record.is_essay
+    if value.kind == "id":
+        shaped = any(
+            held.kind == "id" and len(held.key) == len(value.key) and held.key[0] == value.key[0]
+            for held, _, _ in record.values
+        )
+        return lengthy or (len(value.key) <= 3 and not fits(value, case.question.wants) and not shaped)
     if value.kind == "weekday":
-        return any(held.kind == "date" for held, _, _ in record.values) and not any(
-            held.kind == "weekday" for held, _, _ in record.values
+        kinds = {held.kind for held, _, _ in record.values}
+        return ("date" in kinds and "weekday" not in kinds) or not record.terms.isdisjoint(
+            ("tomorrow", "yesterday", "today", "weekend", "weekday")
         )
     if foreign:
-        digits = {part.lstrip("0") for _, token, _ in record.values for part in _digit_runs(token.text)}
-        own = [part.lstrip("0") for part in _digit_runs(said.token.text)]
-        same_digits = sum([part in digits for part in own]) >= len(own) - (value.kind == "date") or not digits
-        months = value.kind == "number" and any(
+        digits = {part for _, token, _ in record.values for part in _digit_runs(token.text)}
+        own = _digit_runs(said.token.text)
+        respelled = sum([part in digits for part in own]) >= max(len(own) - (value.kind == "date"), 1) or not digits
+        in_date = value.kind == "number" and any(
             value.amount in day for held, _, _ in record.values for day in held.days
         )
-        return value.spelled or same_digits or months
-    if case.is_long and case.is_essay:
+        return value.spelled or respelled or in_date
+    if lengthy:
         return value.spelled or value.kind != "number" or (value.amount < 100 and not value.unit) or value.rough
     if value.kind == "number" and not value.unit and value.amount <= case.limits.largest_count:
         return value.spelled and not fits(value, case.question.wants) and not case.abstentions
@@ -166,7 +182,7 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
 
 
 def _digit_runs(text: str) -> list[str]:
-    return "".join([letter if letter.isdigit() else " " for letter in text]).split()
+    return [run.lstrip("0") for run in "".join([letter if letter.isdigit() else " " for letter in text]).split()]
 
 
 def _capitalised(claim: Claim, case: Case) -> list[list[Token]]:
@@ -205,7 +221,7 @@ def _are_initials(letters: str, case: Case) -> bool:
 
 
 def _is_surely_a_name(run: list[Token], unknown: list[Token], claim: Claim, case: Case) -> bool:
-    if case.question.form == "chat" or (case.is_long and case.is_essay):
+    if case.question.form == "chat" or (case.is_long and case.record.is_essay):
         return False
     wanted = case.question.wants in ("name", "source", "place")
     words = claim.words
@@ -234,3 +250,13 @@ def _follows_colon(word: Token, claim: Claim) -> bool:
         token.text for token in claim.read.tokens[:12] if token.end <= word.start and token.text not in ("*", '"')
     ]
     return before[-1:] in ([":"], ["-"], ["—"])
+
+
+def _is_spaced_id(said: Said, case: Case) -> bool:
+    """Whether the value is one group of an id or a long number that the answer sets out with spaces."""
+    words = said.claim.words[:_MAX_GROUPED]
+    keys = [word.value.key if word.value else word.text for word in words]
+    place = next((place for place, word in enumerate(words) if word is said.token), -1)
+    held = {value.key for value, _, _ in case.record.values if len(value.key) > len(said.value.key)}
+    starts = range(max(place - 6, 0), place + 1)
+    return any("".join(keys[first:after]) in held for first in starts for after in range(place + 1, place + 8))

@@ -22,11 +22,14 @@ _HAN_NUMBER = re.compile("[〇零一二三四五六七八九十百千万萬億�
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2})|[^-_./+:]++")
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[t_](\d\d:\d\d(?::\d\d)?)[-+.:\dz]*+")
 _NUMERIC = r"\d++(?:[.,:']\d++)*+"
-_PLAIN = re.compile(rf"{_NUMERIC}|\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/](?:\d{{4}}|\d\d)|\d\d?/\d\d?")
+_PLAIN = re.compile(
+    rf"{_NUMERIC}|\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/](?:\d{{4}}|\d\d)|\d\d?/\d\d?|\d(?:\.\d++)?e[-+]?\d\d?"
+)
 _RANGE = re.compile(
     r"(?:\d{1,3}|(?:19|20)\d\d)(?:[.,:]\d++)*+[a-z]{0,2}-[1-9]\d{0,3}(?:[.,:]\d++)*+[a-z]*+|[\d:]++-\d\d:\d\d"
 )
 _PIECE = re.compile(rf"{_NUMERIC}|[ap]\.m|[^\W\d_]++|-(?=\d)")
+_UNDONE = re.compile("un(?!der|i)([a-z]{2,}ed|paid|sold|sent|available|able)")
 _PLAIN_MARKS = str.maketrans("’‘‐‑−–“”٫٬٪。、", "''----\"\".,%.,", "\u00ad\u200b\u200c\u200d")
 _MAX_REMEMBERED = 100_000
 _MAX_WORD = 64
@@ -104,6 +107,11 @@ class Tokenizer:
             tags = frozenset(book.tags.get(text, ()))
             if capital and len(word) > 1 and word.isupper():
                 tags |= {"upper_case"}
+            if undone := _UNDONE.fullmatch(text):  # "unmerged" is "merged", denied
+                pieces.append(
+                    (at, at + len(word), "word", text, book.stem(undone[1]), tags | {"denial"}, capital, False)
+                )
+                continue
             stem = "" if "stop" in tags else book.stem(text if text.isascii() else _unaccented(text))
             pieces.append((at, at + len(word), "word", text, stem, tags, capital, text in self._numeric))
             capital = False
@@ -114,6 +122,8 @@ class Tokenizer:
             return [_digits(0, low)]
         if stamp := _STAMP.fullmatch(low):
             return [_digits(0, stamp[1]), _digits(stamp.start(2), stamp[2])]
+        if prefix := re.match(r"[a-z]\w{1,9}:(?=\w{8})", low):  # sha256:4432…
+            return [*self._part(0, chunk[: prefix.end() - 1]), *self._part(prefix.end(), chunk[prefix.end() :])]
         if low.endswith("'s"):
             return self._pieces(chunk[:-2])
         parts = list(_PIECE.finditer(low))

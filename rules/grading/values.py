@@ -28,6 +28,7 @@ class Value(msgspec.Struct, frozen=True, gc=False):
     ordinal: bool = False
     rough: bool = False  # "about 400"
     vague: bool = False  # "one", "a week", "second": as often a turn of phrase as a value
+    per: Unit | None = None  # the gallon of "$4.85 a gallon"
     spelled: bool = False  # written in words
 
     @property
@@ -97,6 +98,8 @@ def _last_place(amount: float) -> float:
 
 def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     one, other = said.unit, held.unit
+    if (said.per and held.per and said.per != held.per) or (held.ordinal and one):
+        return False
     if one and other:
         if one.dimension == other.dimension or (
             said.dimension == held.dimension and "money" in (one.dimension, other.dimension)
