@@ -92,6 +92,8 @@ def run(config: Path, fresh: bool, push: bool, as_json: bool) -> None:
         outcome = run_loop(config, open_home().path, note, fresh=fresh, push=push)
     if as_json:
         print_json(outcome)
+        for warning in outcome.warnings:
+            note(warning)
     else:
         print_table(HEADERS, outcome.table(), title=f"{outcome.run}, by {outcome.metric}")
         pushed = [f"Pushed to {outcome.pushed}."] if outcome.pushed else []

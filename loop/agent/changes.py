@@ -4,12 +4,9 @@ import difflib
 import hashlib
 import os
 import re
-import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
-from tempfile import mkdtemp
 from typing import Literal
 
 import msgspec
@@ -106,14 +103,13 @@ def trespasses(changed: Changes, radius: Radius) -> list[str]:
     return found
 
 
-def diff(old: Path, before: Snapshot, new: Path, changed: Changes) -> str:
+def diff(old_text: Callable[[str], str], before: Snapshot, tree: Path, changed: Changes) -> str:
     """A unified diff for the ledger, cut at `MAX_DIFF_CHARS`. It follows no link."""
     text = ""
     for path, entry in changed.items():
+        old = _lines(before.get(path), lambda path=path: os.fsencode(old_text(path)))
+        lines = difflib.unified_diff(old, _lines(entry, (tree / path).read_bytes), f"a/{path}", f"b/{path}")
         text += f"diff a/{path} b/{path}\n"
-        lines = difflib.unified_diff(
-            _lines(old / path, before.get(path)), _lines(new / path, entry), f"a/{path}", f"b/{path}"
-        )
         text += "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
         if len(text) > MAX_DIFF_CHARS:
             return legible(text[:MAX_DIFF_CHARS]) + "\n(cut here)\n"
@@ -125,31 +121,9 @@ def legible(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _lines(path: Path, entry: Entry | None) -> list[str]:
+def _lines(entry: Entry | None, read: Callable[[], bytes]) -> list[str]:
     if entry is None:
         return []
     if entry.kind != "file" or entry.size > MAX_DIFF_CHARS:
         return [f"({entry.kind} {entry.content})\n"]
-    return [line.decode(errors="replace") for line in path.read_bytes().splitlines(keepends=True)]
-
-
-@contextmanager
-def throwaway(parent: Path) -> Iterator[Path]:
-    folder = Path(mkdtemp(dir=parent))
-    try:
-        yield folder
-    finally:
-        remove(folder)
-
-
-def remove(path: Path) -> None:
-    """Delete whatever an agent left at `path`, read-only folders included, without following a link."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for parent, names, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in names):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)
+    return [line.decode(errors="replace") for line in read().splitlines(keepends=True)]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from .changes import changes, snapshot, throwaway
+from .changes import changes, snapshot
 from .exposure import hidden_paths, lent_paths
+from .folders import throwaway
 from .held_out import HeldOut
 from .ledger import Gate, Scores
 from .project import Project
@@ -67,8 +68,12 @@ def _copy_checkout(project: Project, home: Path, tree: Path) -> None:
     repository = project.repository
     left_out = {path for path in (*hidden_paths(project, home), *lent_paths(project)) if project.root in path.parents}
     tree.mkdir()
-    for name in {*repository.staged_files(), *repository.untracked_files()}:
-        source = project.root / name
-        if (source.is_symlink() or source.is_file()) and left_out.isdisjoint((source, *source.parents)):
+    untracked = [
+        name
+        for name in repository.untracked_files()
+        if left_out.isdisjoint((project.root / name, *(project.root / name).parents))
+    ]
+    for name in {*repository.staged_files(), *untracked}:
+        if (source := project.root / name).is_symlink() or source.is_file():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, tree / name, follow_symlinks=False)

@@ -2,6 +2,8 @@
 
 import math
 import re
+import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -49,8 +51,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     seed: int = 0
     may_edit: Annotated[tuple[Name, ...], msgspec.Meta(min_length=1)]
     frozen: tuple[Frozen, ...] = ()
-    max_iterations: Annotated[int, msgspec.Meta(ge=1)] = 5
-    max_usd: Positive = 5.0
+    max_iterations: Annotated[int, msgspec.Meta(ge=0)] = 5
+    max_usd: Annotated[float, msgspec.Meta(ge=0)] = 5.0
     max_minutes: Positive = 60.0
     alarm_gain: Annotated[float, msgspec.Meta(ge=0)] = GAIN_THRESHOLD
     alarm_epsilon: Positive = FLAT_EPSILON
@@ -75,6 +77,9 @@ def read_config(path: Path) -> Config:
     table = read_toml(path)
     if any("tolerance" in key.lower() for key in table):
         raise BadInput(f"{path}: the tolerance on B is zero and cannot be set; remove that line")
+    if isinstance(metric := table.get("metric"), str) and re.search(r"[\s/]", metric):
+        with suppress(ValueError):
+            table["metric"] = shlex.split(metric)
     config = as_struct(table, Config, path)
     if flag := _BYPASS.search(" ".join(config.agent)):
         raise BadInput(

@@ -6,10 +6,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from .project import Project
 from .repository import GitError, Repository
 
 _ENVIRONMENTS = (".venv", "venv", "node_modules")
+_DATA_SUFFIXES = "jsonl?|ndjson|csv|tsv|xlsx?|parquet|txt|bak|old|orig"
 _SETTINGS = (".{}", ".{}.json", ".config/{}", ".cache/{}", ".local/share/{}", ".local/state/{}")
 # These start an agent and are not one. Their folders hold keys and programs that the user runs later.
 _LAUNCHERS = re.compile(
@@ -21,7 +24,13 @@ _SETTINGS_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
 def hidden_paths(project: Project, home: Path) -> list[Path]:
     """The data, its backups and its history; the home; git's data; and what earlier runs kept secret."""
-    paths = [home, project.repository.data, *map(project.locate, project.config.hide), *_output_files()]
+    paths = [
+        home,
+        user_data_path("onrecord"),
+        project.repository.data,
+        *map(project.locate, project.config.hide),
+        *_output_files(),
+    ]
     named = {path.resolve() for path in _named(project)}
     for data in {project.pool, project.gold, project.pool.resolve(), project.gold.resolve()}:
         paths += [data, *(copy for copy in _backups(data) if copy.resolve() not in named)]
@@ -29,7 +38,7 @@ def hidden_paths(project: Project, home: Path) -> list[Path]:
             paths.append(Repository(data.parent).data)
     # A worktree that holds this one, or a program that the loop runs, keeps all but its link to git's data.
     for copy in project.repository.other_copies():
-        needed = any(path.is_relative_to(copy) for path in (project.root, *named))
+        needed = any(path.is_relative_to(copy) for path in (project.root, *named, *_search_path()))
         paths.append(copy / ".git" if needed else copy)
     if (earlier := _earlier(project)).is_file():
         paths += map(Path, os.fsdecode(earlier.read_bytes()).splitlines())
@@ -54,7 +63,7 @@ def lent_paths(project: Project) -> list[Path]:
         *_named(project),
         *(root / path for path, name in project.tracked.items() if not name),
         *(folder / name for folder in (root, project.folder) for name in _ENVIRONMENTS),
-        *(Path(folder).absolute() for folder in os.get_exec_path()),
+        *_search_path(),
     ]
     lent = set()
     for path in wanted:
@@ -73,6 +82,7 @@ def agent_settings(project: Project) -> list[Path]:
     names = {Path(program).name, *(path.stem for path in (Path(program), *scripts))}
     names = {name for name in names if re.match(r"\w", name) and not _LAUNCHERS.fullmatch(name)}
     paths = [Path.home() / pattern.format(name) for name in names for pattern in _SETTINGS]
+    paths = [path for path in paths if path.is_dir() or path.suffix == ".json"]
     paths += [Path(folder) for name in names if (folder := os.environ.get(_SETTINGS_VARIABLES.get(name, "")))]
     for path in map(project.locate, project.config.agent_writes):
         if not path.exists():
@@ -87,9 +97,13 @@ def _named(project: Project) -> list[Path]:
     return [path for command in commands for path in project.named_by(command)]
 
 
+def _search_path() -> list[Path]:
+    return [Path(folder) for folder in os.get_exec_path() if folder.startswith("/")]
+
+
 def _backups(data: Path) -> list[Path]:
-    """Files beside `data` under its name, such as pool.csv, pool.jsonl.bak and an editor's swap file."""
-    name = re.compile(rf"[.#]?{re.escape(data.stem)}\.(?!(py|js|mjs|ts|sh|rb)$).*", re.IGNORECASE)
+    """Files beside `data` under its name, such as pool.csv, pool-old.jsonl, pool.jsonl.bak and a swap file."""
+    name = re.compile(rf"[.#]?{re.escape(data.stem)}([-_ .].*)?\.({_DATA_SUFFIXES})\b.*", re.IGNORECASE)
     return [path for path in data.parent.iterdir() if name.fullmatch(path.name) and path.is_file()]
 
 

@@ -1,12 +1,14 @@
 """One iteration: the agent's turn in a fresh worktree, then each gate in order, the cheap ones first."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from . import scratch
-from .changes import Changes, changes, diff, legible, snapshot, throwaway, trespasses
+from .changes import Changes, changes, diff, legible, snapshot, trespasses
+from .folders import throwaway
 from .held_out import HeldOut
 from .ledger import Baseline, Gate, Iteration, Ledger, Scores, Spend
 from .process import Finished
@@ -53,7 +55,7 @@ class Iterations(msgspec.Struct, frozen=True):
         project, earlier, parent = self.project, self.ledger.every(Iteration), self.ledger.commits[-1]
         number = len(earlier) + 1
         with throwaway(self.work) as folder:
-            tree, old, prompt = folder / "tree", folder / "old", folder / "prompt"
+            tree, prompt = folder / "tree", folder / "prompt"
             project.repository.export(parent, tree)
             self.sandbox.furnish(tree)
             (tree / project.scratch).parent.mkdir(parents=True, exist_ok=True)
@@ -70,8 +72,6 @@ class Iterations(msgspec.Struct, frozen=True):
             for path in [path for path in changed if path in project.radius]:
                 if all(side is None or side.kind == "folder" for side in (before.get(path), changed[path])):
                     del changed[path]
-            project.repository.export(parent, old)
-            self.sandbox.furnish(old)
             try:
                 self._inspect(output, tree, changed)
                 message = f"Accept loop iteration {number}\n\nThe hidden validation split did not regress."
@@ -79,7 +79,8 @@ class Iterations(msgspec.Struct, frozen=True):
             except Rejected as rejection:
                 line = Iteration(iteration=number, accepted=False, gate=rejection.gate, detail=rejection.detail)
             complete = None if output.failure or turn.complete is None else legible(turn.complete)
-            return msgspec.structs.replace(line, usd=turn.usd, complete=complete, diff=diff(old, before, tree, changed))
+            edit = diff(partial(project.repository.text_of, parent), before, tree, changed)
+            return msgspec.structs.replace(line, usd=turn.usd, complete=complete, diff=edit)
 
     def changed_ruler(self) -> str:
         """What differs from the hashes taken at the start; empty if nothing does."""

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from .changes import remove
 from .chart import chart
+from .folders import remove
 from .ledger import Baseline, Finish, Gate, Iteration, Ledger, Scores, Spend, Stop
 from .rails import gain
 from .runs import Run

@@ -1,5 +1,6 @@
 """Run a command to a deadline, and leave none of its processes behind."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -35,7 +36,7 @@ def execute(
     command: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: Path, spool: Path, deadline: float
 ) -> Finished:
     """`deadline` is on the monotonic clock. Output goes to files in `spool`: a stray child can hold a pipe open."""
-    with stdin.open("rb") as source, TemporaryFile(dir=spool) as stdout, TemporaryFile(dir=spool) as stderr:
+    with stdin.open("rb") as source, _spooled(spool) as stdout, _spooled(spool) as stderr:
         try:
             process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdin=source, stdout=stdout, stderr=stderr, start_new_session=True
@@ -59,6 +60,13 @@ def execute(
         if process.returncode and not failure:
             failure = f"exited with {process.returncode}"
         return Finished(_text(stdout), _text(stderr), failure, timed_out)
+
+
+def _spooled(folder: Path) -> IO[bytes]:
+    # Appending, because `echo > /dev/stderr` empties the file, and the next write would leave a hole of zeros.
+    file = TemporaryFile(dir=folder)  # noqa: SIM115
+    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+    return file
 
 
 def _text(file: IO[bytes]) -> str:

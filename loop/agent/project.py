@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -35,6 +36,9 @@ class Project:
         self.graded = any(metric in GRADED for metric in (config.metric, *config.guardrail_metrics.values()))
         self._metric_files = [
             path for command in config.metric_commands for path in self.named_by(command) if path.is_file()
+        ]
+        self._metric_files += [
+            Path(found) for name, *_ in config.metric_commands if (found := shutil.which(name)) and "/" not in name
         ]
         self._refuse_tracked_data()
         self._refuse_bad_radius()

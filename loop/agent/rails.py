@@ -20,7 +20,7 @@ def reason_to_stop(ledger: Ledger, config: Config, seconds: float) -> tuple[Stop
         return "stuck", f"{STUCK_AFTER} identical failures running: {last.gate}"
     if seconds >= config.max_minutes * 60:
         return "max_minutes", f"the time cap of {config.max_minutes:g} min is reached"
-    if ledger.usd >= config.max_usd:
+    if ledger.usd and ledger.usd >= config.max_usd:
         return "max_usd", f"${ledger.usd:.2f} is spent, and the cost cap is ${config.max_usd:.2f}"
     if len(iterations) >= config.max_iterations:
         return "max_iterations", f"the iteration cap of {config.max_iterations} is reached"

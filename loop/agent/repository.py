@@ -6,7 +6,7 @@ the repository's data, and nothing that an agent leaves in it can redirect these
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ...rules.errors import OnrecordError
@@ -25,19 +25,22 @@ class GitError(OnrecordError):
     """Git refused an operation."""
 
 
-def git(folder: Path, *arguments: str, stdin: str = "", **environment: str) -> str:
+def git(
+    folder: Path, *arguments: str, stdin: str = "", environment: Mapping[str, str] = {}, whole: bool = False
+) -> str:
+    """Git's output, less its last line break unless `whole`."""
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
     done = subprocess.run(
         ["git", *arguments],
         cwd=folder,
         input=os.fsencode(stdin),
-        env=inherited | environment,
+        env={**inherited, **environment},
         capture_output=True,
         check=False,
     )
     if done.returncode:
         raise GitError(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return os.fsdecode(done.stdout).removesuffix("" if whole else "\n")
 
 
 class Repository:
@@ -70,16 +73,23 @@ class Repository:
     def object_of(self, file: Path) -> str:
         return git(self.root, "hash-object", "--no-filters", "--", str(file))
 
+    def text_of(self, commit: str, path: str) -> str:
+        """A file as it would be checked out; empty if the commit has none."""
+        try:
+            return git(self.root, "cat-file", "--filters", f"{commit}:{path}", whole=True)
+        except GitError:
+            return ""
+
     def other_copies(self) -> list[Path]:
         """Where else this machine keeps the repository: other worktrees, borrowed objects and local remotes."""
         worktrees = git(self.root, "worktree", "list", "--porcelain").split("\n")
-        places = [line.removeprefix("worktree ") for line in worktrees if line.startswith("worktree ")]
+        places = [Path(line.removeprefix("worktree ")) for line in worktrees if line.startswith("worktree ")]
         for line in git(self.root, "remote", "-v").split("\n"):
             remote = self.root / line.partition("\t")[2].rpartition(" (")[0].removeprefix("file://")
             places.append(remote if os.path.isdir(remote / "objects") else remote / ".git")  # noqa: PTH112
         if (alternates := self.data / "objects/info/alternates").is_file():
             places += [self.data / "objects" / line for line in alternates.read_text().splitlines() if line]
-        return [path for place in places if (path := Path(place).resolve()) != self.root]
+        return [path for place in places if (path := place.resolve()) != self.root]
 
     def is_checked_out(self, branch: str) -> bool:
         return f"branch refs/heads/{branch}" in git(self.root, "worktree", "list", "--porcelain").split("\n")
@@ -95,12 +105,14 @@ class Repository:
         """Write a commit of the changed `paths` of an exported tree. No branch holds it yet."""
         self._in(tree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join([*paths, ""]))
         written = self._in(tree, "write-tree")
-        return git(self.root, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, written, **_IDENTITY)
+        return git(
+            self.root, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, written, environment=_IDENTITY
+        )
 
     def move_branch(self, branch: str, commit: str, expected: str | None) -> None:
         """Point the loop's branch at `commit`, only if it is still at `expected`; None creates it."""
         arguments = ("update-ref", "--no-deref", f"refs/heads/{branch}", commit, expected or "")
-        git(self.root, "-c", _PLAIN[0], *arguments, **_IDENTITY)
+        git(self.root, "-c", _PLAIN[0], *arguments, environment=_IDENTITY)
 
     def push(self, remote: str, branch: str) -> None:
         refspec = f"refs/heads/{branch}:refs/heads/{branch}"
@@ -112,4 +124,6 @@ class Repository:
     def _in(self, tree: Path, *arguments: str, stdin: str = "") -> str:
         settings = [word for setting in _PLAIN for word in ("-c", setting)]
         places = {"GIT_DIR": self._git_dir, "GIT_WORK_TREE": tree, "GIT_INDEX_FILE": f"{tree}.index"}
-        return git(tree, *settings, *arguments, stdin=stdin, **{name: str(path) for name, path in places.items()})
+        return git(
+            tree, *settings, *arguments, stdin=stdin, environment={name: str(path) for name, path in places.items()}
+        )

@@ -11,8 +11,8 @@ import msgspec
 
 from ...rules.errors import BadInput, OnrecordError
 from ...rules.record import MAX_ANSWER_CHARS
-from .changes import throwaway
 from .config import Metric
+from .folders import throwaway
 from .frozen import describe, frozen_contents
 from .held_out import HeldOut
 from .metrics import BUILT_IN, Answers, Measure
@@ -119,7 +119,7 @@ class LoopRuler:
             report = msgspec.json.decode(output.stdout.strip().rpartition("\n")[2], type=float | _MetricReport)
         except msgspec.DecodeError:
             report = math.nan
-        report = _MetricReport(report) if isinstance(report, float) else report
+        report = report if isinstance(report, _MetricReport) else _MetricReport(report)
         if not math.isfinite(report.score):
             raise ScoringFailed("the metric's last line is neither a number nor a JSON object with `score`")
         if report.failures is not None:

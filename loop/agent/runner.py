@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...rules.errors import BadInput
-from .changes import remove
 from .exposure import remember_secrets
+from .folders import remove
 from .held_out import HeldOut
 from .iteration import Iterations
 from .ledger import Baseline, Finish, Interruption, Iteration, Ledger, Start, Stop
@@ -66,7 +66,7 @@ def _sit(run: Run, project: Project, home: Path, say: Say) -> None:
     for tree in work.glob("*/tree"):  # What a killed sitting left.
         take_back(tree / project.scratch, run.folder / "scratch")
     remove(work)
-    work.mkdir()
+    work.mkdir(exist_ok=True)
     ruler = LoopRuler(project, sandbox, held_out, work)
     held_out.refuse_file(project.prompt)
     for path in project.tracked:
@@ -78,6 +78,8 @@ def _sit(run: Run, project: Project, home: Path, say: Say) -> None:
     try:
         if not ledger.lines:
             _start(run, iterations, hashes, say)
+        elif not ledger.every(Baseline) and not reason_to_stop(ledger, config, seconds()):
+            ledger.append(iterations.baseline(), seconds())
         _advance_branch(project, ledger)
         while not (stop := reason_to_stop(ledger, config, seconds())):
             if detail := iterations.changed_ruler():
@@ -89,7 +91,8 @@ def _sit(run: Run, project: Project, home: Path, say: Say) -> None:
             say(f"Iteration {line.iteration}: {'accepted' if line.accepted else f'rejected ({line.gate})'}.")
     except BaseException:
         if ledger.lines:
-            ledger.append(Interruption(), seconds())
+            # Read again, since the interruption may have come in the middle of an append.
+            Ledger(ledger.path).append(Interruption(), seconds())
             say("The run is interrupted; the same command resumes it.")
         raise
     _finish(ledger, *stop, seconds())

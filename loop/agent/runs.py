@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from .changes import remove
+from .folders import remove
 from .ledger import Ledger
 from .project import Project
 

@@ -26,6 +26,8 @@ _ROWS = "/dev/shm/rows.jsonl"
 _GPUS = ("nvidia*", "dri", "kfd")
 # Names and users are looked up through these sockets.
 _LOOKUP_SOCKETS = ("/run/systemd/resolve/", "/run/systemd/userdb/", "/run/nscd/", "/var/lib/sss/")
+_THROWAWAY = ("/tmp", "/var/tmp", "~", "~/.cache", "~/.config", "~/.local/share", "~/.local/state")
+_THROWAWAY_VARIABLES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 _MIRRORED_ENTRIES = 500
 _OPT_OUT = "To run with nothing hidden from the agent, set `sandbox = false`; the ledger records it."
 
@@ -94,7 +96,7 @@ class Sandbox:
             command = [self._bwrap, *_ISOLATE, *self._mounts(tree, writable), *options, *_AS_INIT, *command]
         else:
             command = [self._relocated(word, tree) for word in command]
-        return execute(command, folder if not self._bwrap else tree.parent, environment, stdin, tree.parent, deadline)
+        return execute(command, tree.parent if self._bwrap else folder, environment, stdin, tree.parent, deadline)
 
     def _relocated(self, word: str, tree: Path) -> str:
         """With no mount over the checkout, a path must be turned to the tree, or away from it, by hand."""
@@ -122,8 +124,8 @@ class Sandbox:
     @cached_property
     def _throwaway_folders(self) -> list[str]:
         """Temporary folders and the user's home: readable as they are, and writable only until the command ends."""
-        variables = (os.environ.get(name) for name in ("HOME", "TMPDIR"))
-        folders = [Path(name).resolve() for name in ("/tmp", "/var/tmp", *variables) if name]
+        names = (*_THROWAWAY, *map(os.environ.get, _THROWAWAY_VARIABLES))
+        folders = [Path(name).expanduser().resolve() for name in names if name]
         mounts: list[str] = []
         overlaid: set[Path] = set()
         for folder in sorted({folder for folder in folders if folder != folder.parent and folder.is_dir()}):

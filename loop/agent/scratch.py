@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .changes import legible, remove
+from .changes import legible
+from .folders import remove
 from .ledger import Gate, Iteration
 from .ruler import Scored
 from .splits import Row
@@ -37,7 +38,7 @@ def verdict(last: Iteration | None) -> str:
     if last.accepted:
         return "ACCEPTED. The last edit is committed.\n"
     reason = _REASONS.get(last.gate, "The run was stopped.").format(last.detail)
-    return f"REJECTED. {re.sub(r'[0-9]+', '#', reason)} The edit was reverted.\n"
+    return re.sub(r"\d+", "#", f"REJECTED. {reason} The edit was reverted.\n")
 
 
 def report(rows: Sequence[Row], scored: Scored) -> str:

@@ -22,6 +22,8 @@ SHARE_OF_A = 0.7
 MAX_DATA_BYTES = 512 * 2**20
 
 _OUR_KEYS = ("id", "expected", "question", "context", "answerable")
+# These say where a row came from. Two rows that differ only in them are one input.
+_BOOKKEEPING = ("id", "ts", "timestamp", "created_at", "annotator", "citizen", "model", "digest")
 
 
 class Splits(msgspec.Struct, frozen=True):
@@ -100,8 +102,8 @@ def split(pool: Iterable[Row], gold: Iterable[Row], seed: int, labels: tuple[str
 def _by_input(rows: Iterable[Row], seed: int, labels: tuple[str, ...]) -> dict[bytes, list[Row]]:
     groups: defaultdict[bytes, list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: str(row["id"])):
-        # A row with nothing but an id names its input by that id.
-        content = _folded(inputs(row, ("id", *labels))) or str(row["id"])
+        # A row with nothing else names its input by its id.
+        content = _folded(inputs(row, (*_BOOKKEEPING, *labels))) or str(row["id"])
         groups[hashlib.sha256(json.dumps([seed, content], sort_keys=True).encode()).digest()].append(row)
     return dict(sorted(groups.items()))
 

@@ -39,6 +39,7 @@ def test_files_hold_nothing(desk, either_mount):
     desk.home = desk.folder / "second-home"
     desk.home.mkdir()
     shutil.copy(desk.pool, desk.pool.with_suffix(".jsonl.bak"))
+    shutil.copy(desk.gold, desk.gold.with_name("gold-old.csv"))
     shutil.copy(desk.pool, desk.repo / "untracked-copy.jsonl")
     (desk.folder / "user/shortcut").symlink_to(desk.pool)
     seen = printed(desk.run(f"cat ~/shortcut; {search(desk)}"))[0]

@@ -48,6 +48,8 @@ def test_blast_radius(desk):
         "mkfifo more/pipe",
         "chmod +x README.md",
         "mkdir empty",
+        "mkdir -p locked/in; chmod 0 locked",
+        "mkdir -p $(printf 'deep/%.0s' $(seq 1100))",
         "mkdir more/.git; echo x > more/.git/config",
         "echo '* text' > more/.gitattributes",
         "printf x > \"$(printf 'bad\\377name')\"",
@@ -96,6 +98,11 @@ def test_the_sigil_stops_the_run_after_its_edit_is_judged(desk):
     desk.commit({"PROMPT.md": "When done, print\nLOOP-COMPLETE: and why.\n"})
     outcome = desk.run("cat", f"""{IMPROVE}; echo '{{"result": "LOOP-COMPLETE: all done"}}'""", IMPROVE)
     assert (outcome.stopped, gates(outcome)) == ("complete", ["no_change", "accepted"])
+
+
+def test_output_that_is_written_by_name_is_still_read(desk):
+    """Reopening standard output empties the file behind it, which must not garble the report that follows."""
+    assert desk.run("""echo starting; echo working > /dev/stdout; echo '{"total_cost_usd": 2}'""").usd == 2
 
 
 def test_cost_cap(desk):
