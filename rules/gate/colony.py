@@ -24,7 +24,7 @@ def judge_colony(evidence: ColonyEvidence, policy: ColonyPolicy) -> ColonyResult
         if evidence.unpinned:
             message += f"Those of {', '.join(evidence.unpinned)} count for no build until `onrecord builds pin`."
         else:
-            message += "Use `onrecord colony`, or register a policy without this evaluator."
+            message += "Use `onrecord colony`. A policy without this evaluator binds builds that have no evidence yet."
         return ColonyResult("hold", (Finding("too_few_outcomes", message),))
     bound = -newcombe_lower(serving.passed, serving.settled, candidate.passed, candidate.settled, policy.confidence)
     if bound < 0:

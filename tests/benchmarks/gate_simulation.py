@@ -193,7 +193,7 @@ def main():
         "--cases",
         type=Path,
         nargs="+",
-        default=[Path(__file__).parents[2] / "cli" / "demo_answers.jsonl"],
+        default=[Path(__file__).parents[2] / "loop" / "demo" / "answers.jsonl"],
         help="labelled answers on which to measure the rules' undecided shares",
     )
     options = parser.parse_args()

@@ -1,0 +1,1 @@
+"""The evidence of `onrecord demo`: real answers of two small models, and a simulated week of three builds."""
