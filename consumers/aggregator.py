@@ -27,6 +27,7 @@ from ..bus.subjects import FLEET
 from ..producers.relay import Relay
 from ..rules.builds import Pin
 from ..rules.days import now_ms, to_day
+from ..store.bindings import bind_before
 from ..store.counts import Counts
 from ..store.facts import Registry
 from ..store.home import Home
@@ -115,6 +116,7 @@ class Aggregator:
             for batch in filter(None, batches):
                 for tag in {statement.fact.tag for statement in batch.events if isinstance(statement.fact, Pin)}:
                     self._counts.touch(self._counts.days(tag))
+            bind_before(self._home, batches)
             self._registry.accept(list(filter(None, batches)))
 
         if any(batches):

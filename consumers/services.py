@@ -25,11 +25,17 @@ def services_of(home: Home) -> tuple[str, ...]:
     return SERVICES if home.settings.central else ("grader",)
 
 
-async def run_services(home: Home, names: Sequence[str], *jobs: Coroutine[Any, Any, Any]) -> None:
-    """Run the named services beside `jobs`, until a job ends or a signal asks to stop."""
+def stop_signal() -> asyncio.Event:
+    """An event that Ctrl-C or SIGTERM sets, in place of ending the process."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+async def run_services(home: Home, names: Sequence[str], *jobs: Coroutine[Any, Any, Any]) -> None:
+    """Run the named services beside `jobs`, until a job ends or a signal asks to stop."""
+    stop = stop_signal()
     server = None
     if not home.fleet_bus.url:
         find_server()
