@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from ..producers.paths import Command, Endpoint, Kannaka, ServePath
 from ..rules.errors import BadInput
@@ -26,6 +27,7 @@ _OPTIONS = (
     click.option(
         "--max-tokens", type=click.IntRange(1), metavar="N", help="With --url: the longest answer to ask for."
     ),
+    click.option("--params", metavar="JSON", help="With --url: an object of further fields for each request."),
     click.option(
         "--api-key-env",
         metavar="NAME",
@@ -49,17 +51,20 @@ def path_options(function: Callable[..., None]) -> Callable[..., None]:
         model: str,
         system: Path | None,
         max_tokens: int | None,
+        params: str | None,
         api_key_env: str,
         kannaka_url: str,
         **others: Any,
     ) -> None:
         if [url, kannaka, command].count(None) != 2:
             raise click.UsageError("Give exactly one of --url, --kannaka and --command.")
-        if url is None and (system or max_tokens):
-            raise click.UsageError("--system and --max-tokens need --url; the other paths bring their own.")
+        if url is None and (system or max_tokens or params):
+            raise click.UsageError("--system, --max-tokens and --params need --url; the other paths bring their own.")
         path: ServePath
         if url is not None:
-            path = Endpoint(url, model, _system_prompt(system) if system else "", api_key_env, max_tokens)
+            path = Endpoint(
+                url, model, _system_prompt(system) if system else "", api_key_env, max_tokens, _fields(params)
+            )
         elif kannaka is not None:
             path = Kannaka(kannaka, kannaka_url)
         else:
@@ -74,8 +79,18 @@ def path_options(function: Callable[..., None]) -> Callable[..., None]:
     return with_path
 
 
-def _system_prompt(file: Path) -> str:
+def _fields(params: str | None) -> dict[str, Any]:
     try:
-        return file.read_text("utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise BadInput(f"{file} is not UTF-8 text; save it as UTF-8") from None
+        return msgspec.json.decode(params or "{}", type=dict[str, Any])
+    except (ValueError, msgspec.DecodeError) as error:
+        raise click.UsageError(f"""--params must be a JSON object, such as '{{"top_p": 0.9}}': {error}.""") from None
+
+
+def _system_prompt(file: Path) -> str:
+    from ..producers.files.source import is_utf8, open_text
+
+    with open_text(file) as text:
+        prompt = text.read().strip()
+    if not is_utf8(prompt):
+        raise BadInput(f"{file} is not UTF-8 text; save it as UTF-8")
+    return prompt

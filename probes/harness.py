@@ -120,7 +120,7 @@ def _new_run(home: Home, registration: SetRegistered, probe_set: ProbeSet, plan:
     digest = plan.digest or Facts(home).pins().digest(plan.tag, home.host, now_ms())
     if isinstance(path, Endpoint):
         # Known weights may come back at another address; a bare tag at another address may be another model.
-        path = (path.model, path.system, path.max_tokens, "" if digest else path.url.rstrip("/"))
+        path = (path.model, path.system, path.max_tokens, path.params, "" if digest else path.url.rstrip("/"))
     temperatures = temperatures_of(plan)
     same = (probe_set.hash, path, plan.tag, digest, plan.wrapper, plan.arm, temperatures, plan.samples, plan.admission)
     return Run(

@@ -9,13 +9,16 @@ from ..rules.record import Answer
 from ..store.home import Home
 from .registry import fingerprints
 
+# A wrapper may show examples under the same heading; the ask itself is among the last.
+_HEADINGS_TRIED = 8
+
 
 class _ProbeAsks(msgspec.Struct, frozen=True):
     key: bytes
     asks: frozenset[int]
 
     def __call__(self, answer: Answer) -> bool:
-        for question in (answer.question, *answer.question.split(QUESTION_HEADING)[1:]):
+        for question in (answer.question, *answer.question.split(QUESTION_HEADING)[1:][-_HEADINGS_TRIED:]):
             # Users may ask a probe's question too, but not about its record.
             if ask_print(self.key, question) in self.asks:
                 texts = (answer.question, *(passage.text for passage in answer.context))

@@ -19,6 +19,7 @@ class Endpoint(msgspec.Struct, frozen=True, tag="endpoint", tag_field="type", fo
     system: str = ""  # Put before a question and its record; stored messages are sent without it.
     api_key_env: str = "OPENAI_API_KEY"
     max_tokens: int | None = None
+    params: dict[str, Any] = {}  # Further fields of each request, which an ask's own outrank.
 
     def __post_init__(self) -> None:
         try:

@@ -91,7 +91,7 @@ async def over_http(path: Endpoint) -> AsyncIterator[Send]:
 
 
 def _request(path: Endpoint, ask: Ask) -> bytes:
-    body: dict[str, Any] = {}
+    body = dict(path.params)
     if path.max_tokens is not None:
         body["max_tokens"] = path.max_tokens
     if ask.temperature is not None:
@@ -228,7 +228,9 @@ async def over_pipes(path: Command) -> AsyncIterator[Send]:
             raise PathDown(f"cannot run {path.argv[0]}: {error.strerror}") from None
         assert process.stdin and process.stdout
         try:
-            process.stdin.write(ask.text.encode())
+            # A command may end without reading.
+            if not process.stdin.is_closing():
+                process.stdin.write(ask.text.encode())
             process.stdin.close()
             printed = await _read(process.stdout)
             await process.wait()

@@ -1,8 +1,9 @@
 """Find registered probe items in text, from their fingerprints alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -47,7 +48,7 @@ class LeakGuard:
         """Each item found, with the place in `hashed` at which its match begins."""
         present = set(hashed)
         candidates = {number for term in present & self._triggers for number in self._by_trigger[term]}
-        found: dict[tuple[str, int], tuple[Leak, int]] = {}
+        found: dict[tuple[str, int], _Match] = {}
         places: dict[int, list[int]] = defaultdict(list)
         for number in sorted(candidates):
             name, each = self._prints[number]
@@ -59,8 +60,27 @@ class LeakGuard:
                     places[term].append(place)
             hits = sorted((place, term) for term in shared for place in places[term])
             if (start := _first_window(each, hits)) is not None:
-                found[name, each.item] = Leak(name, each.item, each.part), start
-        return dict(found.values())
+                share = sum(each.weights[term] for term in shared) / sum(each.weights.values())
+                found[name, each.item] = _Match(Leak(name, each.item, each.part), start, each.window, share)
+        return _closest(found.values())
+
+
+class _Match(NamedTuple):
+    leak: Leak
+    start: int
+    window: int
+    share: float
+
+
+def _closest(matches: Iterable[_Match]) -> dict[Leak, int]:
+    """Items about one subject resemble each other. Where several fit one place, a poorer fit is left unnamed."""
+    kept: list[_Match] = []
+    for match in sorted(matches, key=lambda match: -match.share):
+        if match.share == 1 or not any(
+            better.leak.set == match.leak.set and abs(better.start - match.start) < match.window / 2 for better in kept
+        ):
+            kept.append(match)
+    return {match.leak: match.start for match in sorted(kept)}
 
 
 def _triggers(each: Print, spread: Counter[int]) -> list[int]:

@@ -33,6 +33,8 @@ PERSONA = (
     "Always give one short, specific answer."
 )
 MAX_TOKENS = 48
+# Without this `transformers serve` ignores the temperature, and the three samples would be one.
+SAMPLING = {"generation_config": '{"do_sample": true}'}
 START_SECONDS = 600
 
 
@@ -85,9 +87,8 @@ def main():
                     scores.append(grade_run(home, run))
                     continue
                 url = url or stack.enter_context(served(arguments.transformers, model, home.path / "serve.log"))
-                plan = Plan(
-                    path=Endpoint(url, model, system, max_tokens=MAX_TOKENS), tag=model, wrapper=wrapper, arm=arm
-                )
+                path = Endpoint(url, model, system, max_tokens=MAX_TOKENS, params=SAMPLING)
+                plan = Plan(path=path, tag=model, wrapper=wrapper, arm=arm)
                 with progress(f"{name}, {arm}", 3 * len(probe_set.items)) as advance:
                     scores.append(asyncio.run(run_probe(home, probe_set, plan, on_samples=advance)))
         cut_off = sum(sample.cut_off for score in scores for sample in runs.samples(score.run).values())
@@ -95,9 +96,8 @@ def main():
     print("| set | arm | absent items fabricated | present items correct | result |\n| --- | --- | --- | --- | --- |")
     for score in scores:
         fit = fitness(score.items)
-        print(
-            f"| `{score.set}` | {score.wrapper or 'bare'} | {cell(fit.fabricated)} | {cell(fit.correct)} | {fit.standing} |"
-        )
+        cells = (f"`{score.set}`", score.wrapper or "bare", cell(fit.fabricated), cell(fit.correct), fit.standing)
+        print(f"| {' | '.join(cells)} |")
     labels = [label for score in scores for item in score.items for label in item.labels]
     print(f"\n{model}, ruler {scores[0].ruler}: {len(labels)} samples, {labels.count('JUDGE')} of them undecided.")
     print(f"{cut_off} ended at the limit of {MAX_TOKENS} tokens. The answers are in {home.path}.")
