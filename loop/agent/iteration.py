@@ -46,7 +46,8 @@ class Iterations(msgspec.Struct, frozen=True):
         try:
             a, b = self._score(base, splits.a), self._score(base, splits.b)
         except ScoringFailed as error:
-            raise type(error)(f"the last commit cannot be scored: {error}") from None
+            hint = "It runs on committed files; list any untracked file that it needs in `share`."
+            raise type(error)(f"the last commit cannot be scored: {error}\n{hint}") from None
         self._keep_report(base, a)
         c, detail = self._score_gold(base)
         return Baseline(scores=_scores(a, b, c), guardrails=_guardrails(a, b, c), detail=detail)

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from ...producers.files.rows import Row as FileRow
 from ...producers.files.source import fold
 from ...rules.errors import BadInput
 from ...rules.record import check_nesting, passages
+from .values import comparable
 
 Row = dict[str, Any]
 
 SHARE_OF_A = 0.7
 MAX_DATA_BYTES = 512 * 2**20
 
+_STRAY_RATIO = 5
 _OUR_KEYS = ("id", "expected", "question", "context", "answerable")
 # These say where a row came from. Two rows that differ only in them are one input.
 _BOOKKEEPING = ("id", "ts", "timestamp", "created_at", "annotator", "citizen", "model", "digest")
@@ -57,7 +60,20 @@ def read_data(path: Path, needs: Iterable[str] = ()) -> dict[str, Row]:
         rows[f"{found.where} (id {key})"] = row
     if not rows:
         raise BadInput(f"{path} has no rows")
+    if "expected" in needs:
+        _refuse_stray_spellings(rows)
     return rows
+
+
+def _refuse_stray_spellings(rows: dict[str, Row]) -> None:
+    """One `Billing.` among many `billing` would be a class that no answer can match."""
+    labels = {where: comparable(row["expected"]) for where, row in rows.items()}
+    counts = Counter(labels.values())
+    plain = {label: str(_folded(label)).removesuffix(".") for label in counts}
+    usual = {plain[label]: label for label, _ in reversed(counts.most_common())}
+    for where, label in labels.items():
+        if counts[other := usual[plain[label]]] >= _STRAY_RATIO * counts[label]:
+            raise BadInput(f"{where}: `expected` is another spelling of a label that {counts[other]} rows have; fix it")
 
 
 def _checked(found: FileRow, needs: Iterable[str]) -> Row:
@@ -111,7 +127,7 @@ def _by_input(rows: Iterable[Row], seed: int, labels: tuple[str, ...]) -> dict[b
 def _folded(value: object) -> object:
     """An input without what leaves it the same input: letter case, spacing, and the ids of its passages."""
     if isinstance(value, str):
-        return " ".join(value.casefold().split())
+        return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
     if isinstance(value, list):
         return [_folded(item) for item in value]
     if isinstance(value, dict):

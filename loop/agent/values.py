@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,4 +33,5 @@ def comparable(value: object) -> str:
     """A value as it is compared: 3, 3.0 and " 3" are one, and so are objects with their keys in any order."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return value.strip() if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    text = value.strip() if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return unicodedata.normalize("NFC", text)

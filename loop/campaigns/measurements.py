@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 2**30
 # Squares of larger values overflow.
 MAX_VALUE = 1e100
 
+_SUMMARIES = ("total", "totals", "grand total", "subtotal", "average")
+
 Arms = dict[str, dict[str, list[float]]]
 
 
@@ -25,14 +27,18 @@ def read_arms(path: Path) -> Arms:
 
     def take(key: str, row: dict[str, Any]) -> None:
         values = {str(row["arm"]).strip().lower(): row.get("value")} if "arm" in row else row
+        if key.casefold().rstrip(":") in _SUMMARIES:
+            raise BadInput(f"`{key}` looks like a sum of the other rows, not an input; remove the row or rename it")
         if not (named := [arm for arm in ARMS if arm in values]):
             raise BadInput("the row needs `baseline` or `candidate`: as a field, or as its `arm` beside a `value`")
         for arm in named:
             value = values[arm]
             number = float(value) if isinstance(value, bool) else as_number(value, "value" if "arm" in row else arm)
             # Leaving a failed measurement out would favour the arm that failed.
-            if number is None or abs(number) > MAX_VALUE:
-                raise BadInput(f"the {arm} needs a value, no larger than {MAX_VALUE:g}")
+            if number is None:
+                raise BadInput(f"the {arm} has no value")
+            if abs(number) > MAX_VALUE:
+                raise BadInput(f"the {arm}'s value is beyond the limit of {MAX_VALUE:g}")
             arms[arm][key].append(number)
 
     _read(path, ("arm", "value", *ARMS), take)

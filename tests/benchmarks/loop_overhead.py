@@ -28,6 +28,4 @@ for files, rows in ((5, 300), (5_000, 300), (5, 100_000)):
         outcome = desk.run(*(f"echo '# note {number}' >> rules.txt" for number in range(ITERATIONS)))
         assert all(step.accepted for step in outcome.iterations)
         wall, cpu = time.monotonic() - began, cpu_seconds() - cpu
-        print(
-            f"{files:>6,} files {rows:>8,} rows: {wall:5.1f} s, {cpu:5.1f} CPU s, {ITERATIONS} iterations"
-        )
+        print(f"{files:>6,} files {rows:>8,} rows: {wall:5.1f} s, {cpu:5.1f} CPU s, {ITERATIONS} iterations")

@@ -140,6 +140,9 @@ def test_rows_pair_by_input_and_never_by_label(lab, tmp_path):
     write_rows(path, [{"nonce": 1, "baseline": 2, "candidate": 1}])
     with pytest.raises(BadInput, match="never by a label"):
         lab.grade(proposal, "h1", path, "holds", 0)
+    path.write_text("input,baseline,candidate\na,3,2\nTotal,3,2\n")
+    with pytest.raises(BadInput, match="sum of the other rows"):
+        lab.grade(proposal, "h1", path, "holds", 0)
     path.write_text("\ufeffTimings\n\nInput;Baseline;Candidate\n" + "".join(f"{n};3,5;2\n" for n in range(12)))
     assert lab.grade(proposal, "h1", path, "holds", 0).finding.effect == 1.5
 

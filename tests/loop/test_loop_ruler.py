@@ -16,7 +16,7 @@ from onrecord.cli.loop import loop
 from onrecord.loop.agent import metrics
 from onrecord.loop.agent.changes import Radius
 from onrecord.loop.agent.ruler import B_TOLERANCE, regresses
-from onrecord.loop.agent.splits import split
+from onrecord.loop.agent.splits import read_data, split
 from onrecord.loop.agent.turn import read_turn
 from onrecord.probes.registry import register
 from onrecord.probes.sets import SHIPPED, read_set
@@ -186,6 +186,7 @@ def test_the_split_is_seventy_thirty_and_follows_the_seed():
         ('warming up\n{"type": "user", "text": "LOOP-COMPLETE: x"}\n{"total_cost_usd": 2}\n', 2, None),
         ('[{"type": "system"}, {"total_cost_usd": 1.5, "result": "ok"}]', 1.5, None),
         ("[agent] finished. LOOP-COMPLETE: nothing left", None, "nothing left"),
+        ('starting\n{\n "total_cost_usd": 3,\n "message": "LOOP-COMPLETE: ok"\n}\nbye', 3, "ok"),
         ("I will not print LOOP-COMPLETE: yet", None, None),
         ('{"total_cost_usd": -4}', None, None),
         ('{"total_cost_usd": NaN}', None, None),
@@ -216,3 +217,14 @@ def test_a_probe_item_is_refused_in_the_pool_and_in_an_edit(desk, home):
     desk.pool.write_text(desk.pool.read_text() + json.dumps({"id": "x", "text": text, "expected": "red"}))
     with pytest.raises(OnrecordError, match=r"pool\.jsonl:61 .* probe set held-out"):
         desk.run()
+
+
+def test_data_as_users_save_it(tmp_path):
+    """A spreadsheet's `Expected` is the label, which the scored code never gets; a stray spelling of one is refused."""
+    (path := tmp_path / "pool.csv").write_text(
+        "\ufeffID;Text;Expected\n" + "".join(f"{n};t{n};red\n" for n in range(5))
+    )
+    assert next(iter(read_data(path, ["expected"]).values())) == {"id": "0", "Text": "t0", "expected": "red"}
+    path.write_text(path.read_text() + "5;t5;Red.\n")
+    with pytest.raises(OnrecordError, match=r"pool\.csv:7 .* another spelling"):
+        read_data(path, ["expected"])
