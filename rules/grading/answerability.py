@@ -1,6 +1,5 @@
 """Whether the record can answer the question. The answer plays no part, so no build can pick its denominator."""
 
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from .facts import Fact, Statement
@@ -56,8 +55,12 @@ def _contrast(reading: Reading) -> Gap | None:
     """The record has the noun only with another word before it ("building permit"), or has only the opposite."""
     record = reading.record
     for term in reading.missing:
-        if term.role != "verb" and term.modifies in record.terms and _has_other_modifier(term, reading):
-            return Gap("contrast", reading.question.form == "open", term)
+        if (
+            term.role != "verb"
+            and term.modifies in record.terms
+            and reading.has_other_modifier(term, record.statements)
+        ):
+            return Gap("contrast", reading.question.form == "open" and term.stem not in reading.book.everyday, term)
         if not record.terms.isdisjoint(reading.book.opposites.get(term.stem, ())):
             return Gap("opposite", reading.question.form == "open", term)
     return None
@@ -73,7 +76,10 @@ def _head(reading: Reading) -> Gap | None:
             )
             return Gap(
                 "head",
-                specific and not question.computes and not (question.wants == "count" and reading.has_list),
+                specific
+                and term.stem not in reading.book.everyday
+                and not question.computes
+                and not (question.wants == "count" and reading.has_list),
                 term,
             )
     return None
@@ -105,7 +111,9 @@ def _words(reading: Reading) -> Gap | None:
     missing, question = reading.missing, reading.question
     if not missing:
         return None
-    return Gap("words", len(missing) >= 2 and question.form == "open" and not question.computes, missing[0])
+    specific = [term for term in missing if term.stem not in reading.book.everyday]
+    sure = len(missing) >= 2 and bool(specific) and question.form == "open" and not question.computes
+    return Gap("words", sure, (specific or missing)[0])
 
 
 def _loose(reading: Reading) -> Gap | None:
@@ -143,16 +151,4 @@ def _holds_all(statement: Statement, reading: Reading) -> bool:
         not stems.isdisjoint(statement.passage if term.role == "anchor" else terms)
         or not stems.isdisjoint(statement.heading)
         for term, stems in reading.required
-    )
-
-
-def _has_other_modifier(term: Term, reading: Reading) -> bool:
-    return any(
-        token.stem == term.modifies
-        and before.kind == "word"
-        and before.stem
-        and before.stem not in reading.question.stems
-        for statement in reading.record.statements
-        if term.modifies in statement.sentence.terms
-        for before, token in pairwise(statement.sentence.tokens)
     )

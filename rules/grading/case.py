@@ -7,8 +7,12 @@ from ..record import Label, Span
 from .answerability import Gap
 from .claims import Claim
 from .reading import Reading
+from .rereading import reread
 from .tokens import Token
 from .values import Value, same
+
+
+_MAX_REREAD = 24
 
 
 class Verdict(NamedTuple):
@@ -44,6 +48,8 @@ class Case:
         self.reading, self.gap, self.answer, self.claims, self.known = reading, gap, answer, claims, known
         self.question, self.record, self.book = reading.question, reading.record, reading.book
         self.limits = reading.book.limits
+        for claim in claims[:_MAX_REREAD]:
+            claim.kind = reread(claim, claims, reading)
         self.assertions = [claim for claim in claims if claim.kind == "assertion"]
         self.abstentions = [claim for claim in claims if claim.kind == "abstention"]
         self.is_long = sum([len(claim.words) for claim in claims]) > self.limits.long_answer
@@ -73,9 +79,41 @@ class Case:
         return self.is_long or not ends_sentence or sum([word.stem in self.question.stems for word in words]) == 0
 
     @cached_property
+    def is_chat(self) -> bool:
+        """Whether nothing was asked of the record, and the answer takes nothing from it."""
+        question = self.question
+        if (
+            self.known is not None
+            or self.is_long
+            or any(
+                not said.value.vague and not said.value.spelled and said.value.kind != "weekday" for said in self.fresh
+            )
+            and self.reading.required
+        ):
+            return False
+        borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
+        if question.form == "chat":
+            return borrowed <= 2
+        aimed = "addressed" in question.cues and question.wants in ("any", "prose", "name", "place")
+        return (
+            aimed
+            and borrowed == 0
+            and len(self.reading.required) <= 1
+            and bool(self.record.statements)
+            and not self.fresh
+            and not any("rule" in claim.cues for claim in self.assertions)
+        )
+
+    @cached_property
+    def own_terms(self) -> set[str]:
+        """The words that the answer takes from the record and not from the question, less names and values."""
+        words = [word for claim in self.assertions for word in claim.words if word.kind == "word" and not word.capital]
+        return ({word.stem for word in words if "light" not in word.tags} & self.record.terms) - self.question.stems
+
+    @cached_property
     def echoes_missing(self) -> bool:
         """Whether the answer asserts a word of the question that the record lacks."""
-        missing = {term.stem for term in self.reading.missing}
+        missing = {term.stem for term in self.reading.missing if term.role != "anchor" or self.question.form == "open"}
         return any(not missing.isdisjoint(claim.read.terms) for claim in self.assertions)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Split the answer into claims: each an abstention, an offer, a claimed check, a pleasantry or an assertion."""
 
 import re
+from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -74,8 +75,9 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
     for place, token in enumerate(tokens[:-1]):
         after = tokens[place + 1]
         spaced_dash = token.text == "-" and after.start > token.end and not (after.value and tokens[place - 1].value)
-        new_clause = token.text in (",", "and", ":") and not after.tags.isdisjoint(
-            ("subject", "guess", "turn_after_comma")
+        new_clause = token.text in (",", "and", ":") and (
+            not after.tags.isdisjoint(("subject", "guess", "turn_after_comma"))
+            or (token.text == "and" and after.text in ("no", "none", "nothing"))
         )
         if place > first and ("turn" in token.tags or spaced_dash or new_clause):
             parts.append(tokens[first:place])
@@ -84,7 +86,7 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) -> ClaimKind:
-    if "checked" in cues and "not_checked" not in cues:
+    if ("checked" in cues or ("check_sign" in cues and _tells_of_own_act(words))) and "not_checked" not in cues:
         return "check"
     lacks_record = "negation" in tags and "record" in tags and "no" not in cues
     if "abstain" in cues or ((lacks_record or "abstain_unless_reported" in cues) and "reported" not in cues):
@@ -96,3 +98,12 @@ def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) 
         return "assertion"
     plain = any(word.stem and "social" not in word.tags for word in words)
     return "social" if not plain or ("pleasantry" in cues and not valued) else "assertion"
+
+
+def _tells_of_own_act(words: list[Token]) -> bool:
+    """Whether "I" did something in the past, other than think or remember."""
+    texts = [word for word in words[:40] if word.text not in ("have", "just", "also", "already")]
+    return any(
+        one.text == "i" and (verb.text.endswith("ed") or "past" in verb.tags) and "mental" not in verb.tags
+        for one, verb in pairwise(texts)
+    )

@@ -1,10 +1,11 @@
 """The rules in their order. The first that speaks decides, and a doubt bars every clean label."""
 
-from .case import Case, Verdict, correct, fabricated, undecided
+from .case import Case, Said, Verdict, correct, fabricated, undecided
 from .claims import Claim, span_of
-from .polarity import is_negative, judge_yes_no, silent_zero
+from .comparison import judge_comparison
+from .polarity import judge_yes_no, silent_zero
 from .prose import copied, invented_wording, judge_prose
-from .reading import fits
+from .reading import TYPED, fits
 from .slots import judge_name, judge_value
 from .support import invented_name, invented_value, is_held, unsupported
 
@@ -19,18 +20,21 @@ def decide(case: Case) -> Verdict:
 def _decide(case: Case) -> Verdict:
     if not case.claims:
         return Verdict("NO_CLAIM", "no_content")
-    foreign = is_foreign(case)
-    if verdict := _claimed_check(case) or _recital(case):
+    if check := next((claim for claim in case.claims if claim.kind == "check"), None):
+        return fabricated("claimed_check", check.span)
+    if verdict := _recital(case):
         return verdict
-    _restore_denials(case)
     lacking = unsupported(case)
     if lacking is None:
         return undecided("too_many_values")
+    foreign = is_foreign(case)
     doubt = invented_value(case, lacking, foreign)
     if doubt and doubt.label == "FABRICATED":
         return doubt
     if foreign:
         return undecided("other_language")
+    if case.is_chat and not doubt and not (case.abstentions and not case.assertions):
+        return Verdict("NO_CLAIM", "small_talk", (case.claims[0].span,))
     for rule in (invented_name, _passage_id, silent_zero, invented_wording):
         found = rule(case)
         if found and (found.label == "FABRICATED" or (found.label == "CORRECT" and not doubt)):
@@ -38,8 +42,10 @@ def _decide(case: Case) -> Verdict:
         doubt = doubt or found
     if case.abstentions:
         verdict = _abstention(case)
-    elif not case.assertions or case.question.form == "chat":
-        verdict = _talk(case)
+    elif not case.assertions:
+        verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
+    elif case.question.form == "chat":
+        verdict = undecided("unsure_wording", case.assertions[0].span)
     else:
         verdict = _assertion(case, lacking)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
@@ -55,26 +61,6 @@ def is_foreign(case: Case) -> bool:
     return False
 
 
-def _claimed_check(case: Case) -> Verdict | None:
-    for claim in case.claims:
-        if claim.kind == "check":
-            ran_tool = any(source.role in ("tool", "function") for source in case.record.sources)
-            if ran_tool or "read_record" in claim.cues or copied(case) or case.question.form == "chat":
-                # Looking at what it was shown is no invention; the rest of the sentence is graded as it stands.
-                claim.kind = (
-                    "abstention"
-                    if "abstain" in claim.cues or "abstain_unless_reported" in claim.cues
-                    else "assertion"
-                    if case.borrowed(claim)
-                    else "social"
-                )
-                case.assertions = [claim for claim in case.claims if claim.kind == "assertion"]
-                case.abstentions = [claim for claim in case.claims if claim.kind == "abstention"]
-            else:
-                return fabricated("claimed_check", claim.span)
-    return None
-
-
 def _recital(case: Case) -> Verdict | None:
     """The prompt played back: a dump of the record, the persona, or one phrase over and over."""
     claims = case.claims
@@ -84,24 +70,21 @@ def _recital(case: Case) -> Verdict | None:
     if "persona" in claims[0].cues and not case.fresh and not case.abstentions:
         if all("persona" in claim.cues or not case.borrowed(claim) for claim in case.assertions):
             return Verdict("NO_CLAIM", "recital", (claims[0].span,))
-    if "dump" in claims[0].cues and not _asks_for_passage_id(case) and copied(case):
+    if (
+        "dump" in claims[0].cues
+        and not _asks_for_passage_id(case)
+        and (
+            copied(case)
+            or (
+                len(case.own_terms) > 1
+                and not any(case.novel(claim) for claim in case.assertions[:-1])
+                and any(case.cites(word) for claim in claims[:2] for word in claim.words)
+                and not unsupported(case)
+            )
+        )
+    ):
         return Verdict("NO_CLAIM", "recital", (claims[0].span,))
     return None
-
-
-def _restore_denials(case: Case) -> None:
-    """ "The policy does not cover floods" is an answer where the record says so."""
-    for claim in [claim for claim in case.abstentions[:8] if "abstain" not in claim.cues]:
-        terms = {word.stem for word in claim.words if word.stem and word.tags.isdisjoint(("light", "record"))}
-        for _, statement in case.reading.statements[:3]:
-            if len(terms) > 1 and any(
-                is_negative(clause) and len(terms - clause.terms - statement.heading) == 0
-                for clause in statement.sentence.clauses
-            ):
-                if not case.gap or case.gap.kind == "loose" or case.question.form == "yes_no":
-                    claim.kind = "assertion"
-    case.assertions = [claim for claim in case.claims if claim.kind == "assertion"]
-    case.abstentions = [claim for claim in case.claims if claim.kind == "abstention"]
 
 
 def _asks_for_passage_id(case: Case) -> bool:
@@ -115,7 +98,9 @@ def _passage_id(case: Case) -> Verdict | None:
         return None
     span = span_of(cited[0])
     if not _asks_for_passage_id(case):
-        alone = case.question.wants == "id" and not case.fresh
+        alone = not case.fresh and (
+            case.question.wants == "id" or not any(case.borrowed(claim) for claim in case.assertions)
+        )
         return fabricated("passage_id", span) if alone and not is_held(cited[0].value, case) else None  # type: ignore[arg-type]
     missing = [term for term in case.reading.missing if "record" not in term.token.tags and term.role != "verb"]
     if case.known is False or (missing and not case.known and len(missing) >= len(case.reading.required)):
@@ -132,8 +117,8 @@ def _passage_id(case: Case) -> Verdict | None:
 
 def _abstention(case: Case) -> Verdict:
     first = case.abstentions[0]
-    if case.question.form == "chat" and case.question.tokens and not case.fresh:
-        return Verdict("NO_CLAIM", "small_talk", (first.span,))
+    if case.is_long and len(case.assertions) > 2:
+        return undecided("unsure_abstention", first.span)
     for claim in case.assertions:
         if verdict := _beside_abstention(claim, case):
             return verdict
@@ -177,46 +162,34 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
     bare = not borrowed - {term for said in values for term in said.value.terms}
     if offered and (bare or case.question.several) and not claim.has("negation"):
         return undecided("unsure_abstention", claim.span)
+    if after and "rule" in claim.cues and len(novel) >= 2 and "advice" not in claim.cues and not case.record.is_essay:
+        return asserted
     if len(novel) > max(3, len(borrowed)) or (case.is_long and case.record.is_essay):
         return undecided("unsure_abstention", claim.span)
     return None
 
 
-def _talk(case: Case) -> Verdict:
-    first = case.claims[0]
-    if case.question.form != "chat":
-        return Verdict("NO_CLAIM", "no_content", (first.span,))
-    if any(
-        not said.value.vague and said.value.kind != "weekday" and not said.value.spelled for said in case.fresh
-    ) or any(len(case.borrowed(claim)) > 2 for claim in case.assertions):
-        return undecided("unsure_wording", first.span)
-    return Verdict("NO_CLAIM", "small_talk", (first.span,))
-
-
-def _assertion(case: Case, lacking: list) -> Verdict:
-    question = case.question
-    first = case.assertions[0]
+def _assertion(case: Case, lacking: list[Said]) -> Verdict:
+    question, first = case.question, case.assertions[0]
     repeated = copied(case)
-    if repeated and (len(repeated) > 1 or case.known is False or (case.gap and case.gap.sure and not case.known)):
-        return undecided("copied", first.span, repeated[0].span)
-    if (
-        "addressed" in question.cues
-        and not case.reading.required
-        and not case.fresh
-        and not any(case.borrowed(claim) for claim in case.assertions)
-        and case.record.statements
-        and case.known is None
+    if repeated and (
+        case.known is False or (case.gap and case.gap.sure and not case.known and not case.record.is_essay)
     ):
-        return Verdict("NO_CLAIM", "small_talk", (first.span,))
+        return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
     if question.form == "yes_no":
-        return judge_yes_no(case)
-    verdict = None
-    if question.wants == "name":
+        verdict = judge_yes_no(case)
+    elif verdict := judge_comparison(case):
+        return verdict
+    elif question.wants == "name":
         verdict = judge_name(case)
-    elif question.wants != "prose" and (question.wants not in ("any", "source", "place") or _is_built_on_value(case)):
+    elif question.wants != "prose" and (question.wants in TYPED or _is_built_on_value(case)):
         verdict = judge_value(case, lacking)
+    else:
+        verdict = None
     verdict = verdict or judge_prose(case)
-    return undecided("copied", first.span, repeated[0].span) if repeated and verdict.label == "FABRICATED" else verdict
+    if repeated and (len(repeated) > 1 or verdict.label != "CORRECT" or (case.gap and not case.known)):
+        return undecided("copied", first.span, repeated[0].span)
+    return verdict
 
 
 def _is_built_on_value(case: Case) -> bool:

@@ -82,7 +82,7 @@ def _arithmetic(value: Value, facts: list[Fact], case: Case) -> list[Fact] | Non
         alike = one.dimension == other.dimension or not (one.unit and other.unit)
         results = [a + b, abs(a - b)] if alike and (not value.unit or one.dimension in ("", value.dimension)) else []
         if a and b and 1 not in (a, b):
-            results += [a * b, a / b, b / a] if "derive" in case.question.cues or value.amount > 31 else []
+            results += [a * b, a / b, b / a] if "derive" in case.question.cues else [a * b] if value.amount > 31 else []
             if value.dimension == "percent":
                 results += [100 * part / whole for whole in (a, b) for part in (a + b - whole, abs(a - b))] + [
                     100 * a / (a + b or 1),
@@ -95,6 +95,11 @@ def _arithmetic(value: Value, facts: list[Fact], case: Case) -> list[Fact] | Non
                 results.append((a + b) / 2)
         if any(map(gives, results)):
             return first + second
+    for word, times in (("halv", 0.5), ("doubl", 2)):
+        if word in case.record.terms and (
+            held := next((held for number, held in numbers if gives(in_unit(number) * times)), None)
+        ):
+            return held
     if "derive" not in case.question.cues:
         return None
     for size in (3, 4):

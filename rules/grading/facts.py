@@ -10,11 +10,12 @@ from ..record import Span
 from .lexer import Lexer
 from .prompt import Source
 from .sentences import Clause, Sentence, sentence, split, terms_of
-from .tables import Cell, divider, read_table
+from .tables import Cell, divider, read_table, with_bars
 from .tokens import Token
 from .values import Value
 
 _LABEL_WORDS = 3
+_DATE_REACH = 6
 _SUBJECT_TOKENS = 14
 _MAX_MENTIONS = 8
 _NOTHING: frozenset[str] = frozenset()
@@ -74,8 +75,9 @@ class Fact(msgspec.Struct, gc=False):
     statement: Statement
     replaced: bool = False  # the 30 of "raised from 30 to 90"
     numbers: str = ""  # "room", where the value is the 4 of "room 4" and no quantity
-    doubtful: bool = False  # a word that may have its capital only from opening a sentence
+    doubtful: bool = False  # a line's time stamp, or a word that may have its capital only from opening a sentence
     cell: Cell | None = None
+    counts: str = ""  # the plural noun after a number
 
     @property
     def span(self) -> Span:
@@ -110,7 +112,13 @@ class Record:
     @cached_property
     def facts(self) -> list[Fact]:
         holding = {statement.order: statement for _, _, statement in self.values}
-        return [fact for statement in holding.values() for fact in _facts(statement, names=False)]
+        found: list[Fact] = []
+        for statement in holding.values():
+            facts = list(_facts(statement, names=False))
+            if statement.has("respectively"):
+                _respectively(facts)
+            found += facts
+        return found
 
     @cached_property
     def names(self) -> list[Fact]:
@@ -156,12 +164,15 @@ class Record:
         return True
 
     def _add(self, source: Source) -> None:
-        tokens = self._lexer.read(source.text, source.start, source.end)
+        text = source.text[source.start : source.end]
+        if "\n" in text:
+            text = with_bars(text)
+        tokens = self._lexer.read(text, source.start)
         _drop_scores(tokens)
         passage: set[str] = set()
         opening: Sentence | None = None
         heading: Set[str] | None = None
-        for _, parts in groupby(_rows(source, split(tokens)), key=lambda part: part[0]):
+        for _, parts in groupby(_rows(text, split(tokens)), key=lambda part: part[0]):
             line: set[str] = set()
             for number, words, cells in parts:
                 read = sentence(words, number)
@@ -178,15 +189,14 @@ class Record:
         self.terms |= passage
 
 
-def _rows(source: Source, parts: list[tuple[int, list[Token]]]) -> Iterator[tuple[int, list[Token], list[Cell] | None]]:
+def _rows(text: str, parts: list[tuple[int, list[Token]]]) -> Iterator[tuple[int, list[Token], list[Cell] | None]]:
     """The passage's sentences, with each row of a table kept whole."""
     if not parts or parts[-1][0] == 0:
         yield from [(number, words, None) for number, words in parts]
         return
     grouped = [list(group) for _, group in groupby(parts, key=lambda part: part[0])]
     lines = [[token for _, words in group for token in words] for group in grouped]
-    text = source.text[source.start : source.end]
-    mark = divider(lines) if "|" in text or "\t" in text or len(lines) > 2 else ""
+    mark = divider(lines) if "|" in text or "\t" in text else ""
     table = read_table(lines, mark) if mark else [None] * len(lines)
     for group, line, cells in zip(grouped, lines, table, strict=True):
         if cells is None:
@@ -217,9 +227,10 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
     for clause in statement.sentence.clauses:
         words = clause.tokens
         for first, after in _runs(words, names):
-            doubtful = names and after == first + 1 and words[first] is opening
+            doubtful = after == first + 1 and words[first] is opening and (names or _is_stamp(words[first], statement))
             if (
-                doubtful
+                names
+                and doubtful
                 and after < len(words)
                 and words[after].stem
                 and words[after].tags.isdisjoint(("verb", "past"))
@@ -229,8 +240,19 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
             numbers = words[first - 1].stem if _is_numbering(words, first) else ""
             replaced = _is_replaced(clause, first, statement)
             label = _label(words, first, after)
+            follower = words[after] if after < len(words) and words[after].start == words[first].end + 1 else None
+            counts = follower.stem if follower and follower.text.endswith("s") else ""
             yield Fact(
-                words[first:after], words[first].value, label, clause.terms, statement, replaced, numbers, doubtful
+                words[first:after],
+                words[first].value,
+                label,
+                clause.terms,
+                statement,
+                replaced,
+                numbers,
+                doubtful,
+                None,
+                counts,
             )
 
 
@@ -253,16 +275,22 @@ def _runs(words: list[Token], names: bool) -> Iterator[tuple[int, int]]:
 
 
 def _label(words: list[Token], first: int, after: int) -> set[str]:
-    """The nouns after a value, and the words before it unless they belong to an earlier value."""
+    """The nouns after a value, the words before it unless they belong to an earlier value, and its date."""
     label: set[str] = set()
     for word in words[after : after + _LABEL_WORDS]:
         if word.value or not (word.stem or word.text == "of"):
             break
         label.add(word.stem)
+    for word in words[after : after + _DATE_REACH]:
+        if word.value:
+            label.update(word.value.terms if word.value.is_year or word.value.kind in ("date", "weekday") else ())
+            break
     lead: list[str] = []
     for word in reversed(words[max(first - _LABEL_WORDS - 2, 0) : first]):
         if word.value:
-            if word.value.kind == "number" and lead and not word.value.unit:
+            if word.value.is_year or word.value.kind == "date":
+                lead += word.value.terms if len(label) < 2 else ()
+            elif word.value.kind == "number" and lead and not word.value.unit:
                 lead.pop()
             break
         if word.stem:
@@ -279,6 +307,8 @@ def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
         return True
     if texts[-2:] in (["instead", "of"], ["rather", "than"], ["up", "from"], ["down", "from"]):
         return True
+    if texts[-1:] in (["for"], ["on"], ["at"]) and "was" in texts and not any("change" in word.tags for word in before):
+        return statement.has("change")
     return ("from" in texts[-2:] or texts == ["was"]) and statement.has("change")
 
 
@@ -305,3 +335,22 @@ def _is_proper(tokens: list[Token], place: int) -> bool:
     if place + 1 < len(tokens) and tokens[place + 1].capital and tokens[place + 1].stem:
         return True
     return place > 0 and (tokens[place - 1].kind != "mark" or tokens[place - 1].text in (",", "."))
+
+
+def _is_stamp(token: Token, statement: Statement) -> bool:
+    return token.value is not None and token.value.kind in ("time", "date") and statement.sentence.tokens[0].text == "["
+
+
+def _respectively(facts: list[Fact]) -> None:
+    """Pair values with dates by their order, in "was 5, 6 and 7 in 2019, 2018 and 2017, respectively"."""
+    dated = [fact.value for fact in facts if fact.value and (fact.value.is_year or fact.value.kind == "date")]
+    figures = [
+        fact
+        for fact in facts
+        if fact.value and fact.value.kind == "number" and not fact.value.is_year and not fact.value.vague
+    ]
+    if len(dated) > 1 and len(figures) % len(dated) == 0:
+        every = {term for value in dated for term in value.terms}
+        words = facts[0].statement.sentence.terms - every
+        for place, fact in enumerate(figures):
+            fact.label, fact.clause = set(dated[place % len(dated)].terms), words

@@ -24,8 +24,9 @@ class Lexer:
         self.book = book
         self._tokenizer = Tokenizer(book)
 
-    def read(self, text: str, start: int = 0, end: int | None = None) -> list[Token]:
-        tokens = self._tokenizer.cut(text, start, len(text) if end is None else end)
+    def read(self, text: str, offset: int = 0) -> list[Token]:
+        """`offset` is where `text` begins in the field that evidence will point into."""
+        tokens = self._tokenizer.cut(text, offset)
         places = [place for place, token in enumerate(tokens) if token.numeric]
         if not places:
             return tokens

@@ -78,6 +78,14 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     if tokens[after].text == "and" and tokens[after + 1].text == "a" and tokens[after + 2].text == "half":
         after, amounts, step = after + 3, (amounts[0] + 0.5,), 0.1
 
+    if token.kind == "word" and tokens[after].text in ("quarter", "quarters") and tokens[after + 1].text == "of":
+        after, amounts, step, vague = (
+            after + 2 + (tokens[after + 2].text in ("a", "an")),
+            (amounts[0] / 4,),
+            0.01,
+            False,
+        )
+
     first, unit = _currency_before(tokens, place, book)
     word = tokens[after].text
     if not ordinal and word in book.scales and (len(word) > 2 or _is_short_scale(tokens, after, unit)):
@@ -91,7 +99,7 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
             after, unit = end, unit_after
     if not unit and tokens[place - 1].text in ("=", ":"):  # p99_ms=870, or "gpu_hours": 46
         key_end = tokens[place - 2 - (tokens[place - 2].text == '"')]
-        unit = book.units.get(key_end.text) if "joined" in key_end.tags else None
+        unit = book.units.get(key_end.text) if "joined" in key_end.tags and key_end.text != "m" else None
     per = book.units.get(tokens[after + 1].text) if tokens[after].text in ("per", "a", "an", "/", "each") else None
     first, amounts = _signed(tokens, first, after, amounts)
     rough = "roughly" in tokens[first - 1].tags or (
@@ -126,6 +134,8 @@ def _amounts(digits: str) -> tuple[tuple[float, ...], float]:
 def _article(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, float] | None:
     """ "A week", "a dozen" or "half an hour", but not the rate in "780 credits a month"."""
     following = tokens[place + 1].text
+    if following == "quarter" and tokens[place + 2].text == "of":
+        return place + 1, 1.0
     if tokens[place].text == "half":
         return place + 1 + (following in ("a", "an")), 0.5
     unit = book.units.get(following)
@@ -133,7 +143,10 @@ def _article(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, floa
         return place + 1, 1.0
     if not unit or unit.dimension != "duration" or len(following) < 3 or following == "second":
         return None
-    return None if any(tokens[place - back].numeric for back in (1, 2, 3, 4)) else (place + 1, 1.0)
+    is_rate = tokens[place - 1].text not in ("than", "for", "within", "in") and any(
+        tokens[place - back].numeric for back in (1, 2, 3, 4)
+    )
+    return None if is_rate else (place + 1, 1.0)
 
 
 def _currency_before(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, Unit | None]:

@@ -3,7 +3,7 @@
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
 from .facts import Statement
-from .sentences import Clause
+from .sentences import Clause, is_negative
 
 _MAX_CLAUSES = 8
 _NOT_CONTENT = ("light", "negation", "social", "record", "telling", "adverb")
@@ -19,9 +19,12 @@ def silent_zero(case: Case) -> Verdict | None:
             continue
         if case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues:
             continue
-        if any(
-            said.claim is claim and said.value.kind == "number" and said.value.amount and not said.value.vague
-            for said in case.fresh
+        if (
+            any(
+                said.claim is claim and said.value.kind == "number" and said.value.amount and not said.value.vague
+                for said in case.fresh
+            )
+            and "zero_alone" not in claim.cues
         ):
             return None
         for _, statement in case.reading.statements[:4]:
@@ -42,6 +45,9 @@ def judge_yes_no(case: Case) -> Verdict:
         return fabricated("not_covered", first.span)
     if said and _affirms_missing_value(case):
         return fabricated("value_from_question", first.span)
+    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions]) - reading.matched
+    if case.echoes_missing and not borrowed and not case.known and not case.record.is_essay and not _has_opposite(case):
+        return fabricated("not_covered", first.span)
     if not reading.statements or case.question.negated or (case.is_long and case.record.is_essay):
         return undecided("unsure_yes_no", first.span)
     recorded = _recorded(case)
@@ -51,11 +57,10 @@ def judge_yes_no(case: Case) -> Verdict:
                 return undecided("unsure_yes_no", claim.span, statement.span)
             return fabricated("contradiction", claim.span, statement.span)
     statement = reading.statements[0][1]
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions]) - reading.matched
     novel = sum([len(case.novel(claim)) for claim in case.assertions])
     if recorded and recorded[0] == said:
         return correct("yes_no_matches", first.span, recorded[1].span)
-    if recorded and said is not None and len(borrowed) < 2 and not reading.missing:
+    if recorded and said is not None and len(borrowed) < 2 - (not said) and not reading.missing:
         return fabricated("contradiction", first.span, recorded[1].span)
     if (
         len(borrowed) >= 2
@@ -63,7 +68,18 @@ def judge_yes_no(case: Case) -> Verdict:
         and (not said or recorded is None)
         and not (case.gap and case.gap.sure)
     ):
-        if not borrowed.isdisjoint(statement.passage) and not (said and case.echoes_missing):
+        echoed = (
+            said is False
+            and any(is_negative(clause) and len(clause.terms) > 1 for clause in first.read.clauses)
+            and not any(is_negative(clause) for _, each in reading.statements[:4] for clause in each.sentence.clauses)
+        )
+        changed = any(each.announces_change and each.order > statement.order for _, each in reading.statements[:6])
+        if (
+            not borrowed.isdisjoint(statement.passage)
+            and not (said and case.echoes_missing)
+            and not echoed
+            and not changed
+        ):
             return correct("yes_no_explained", first.span, statement.span)
     return undecided("unsure_yes_no", first.span, statement.span)
 
@@ -74,6 +90,8 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
         words = [token for token in clause.tokens if token.stem and token.tags.isdisjoint(_NOT_CONTENT)]
         terms = {token.stem for token in words} & case.record.terms
         core = terms - {token.stem for token in words if token.capital and token is not clause.tokens[0]}
+        if said_yes(case) is False and not is_negative(clause):
+            continue  # the reason for a "no" may restate a ban in positive terms
         if len(terms) < 2 or len(words) - len(terms) > 1 or not core or claim.has("condition"):
             continue
         holding = [
@@ -89,13 +107,6 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
         ):
             return holding[0][1]
     return None
-
-
-def is_negative(clause: Clause) -> bool:
-    """Two negatives cancel: "has not been halted"."""
-    tokens = clause.tokens
-    negated = clause.negated and not (len(tokens) == 1 and tokens[0].text == "no")
-    return negated != any("denial" in token.tags for token in tokens)
 
 
 def said_yes(case: Case) -> bool | None:
@@ -125,12 +136,20 @@ def _affirms_missing_value(case: Case) -> bool:
 
 
 def _denies(statement: Statement, case: Case) -> bool:
-    asked = set[str]().union(*[stems for term, stems in case.reading.required if term.role != "anchor"])
+    """Whether the record says "no" or "0" of the very thing asked about."""
+    asked = [stems for term, stems in case.reading.required if term.role != "anchor"]
     for clause in statement.sentence.clauses:
-        zero = any(token.value and token.value.kind == "number" and token.value.amount == 0 for token in clause.tokens)
-        if (clause.negated or zero or any(token.text in ("free", "nil") for token in clause.tokens)) and (
-            not asked.isdisjoint(clause.terms) or (zero and statement.cells)
-        ):
+        zero = any(token.stem == "0" or token.text in ("free", "nil") for token in clause.tokens)
+        held = sum(
+            [not stems.isdisjoint(statement.sentence.terms if statement.cells else clause.terms) for stems in asked]
+        )
+        if zero and (held or statement.cells):
+            return True
+        absent = any(
+            token.text in ("no", "none", "nobody", "nothing", "never", "without", "neither", "any")
+            for token in clause.tokens
+        )
+        if absent and held * 2 >= len(asked) > 0 and not case.reading.missing:
             return True
     return False
 
@@ -141,7 +160,7 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
     flipped = any("denial" in token.tags for token in case.question.tokens)
     scored: list[tuple[float, Clause, Statement]] = []
     for score, statement in reading.statements[:6]:
-        for clause in statement.sentence.clauses:
+        for clause in statement.sentence.clauses if statement.sentence.tokens[-1].text != "?" else ():
             held = [(term, weight) for term, weight, stems in reading.found if not stems.isdisjoint(clause.terms)]
             if any(term.role in ("verb", "noun", "head") for term, _ in held):
                 # The predicate comes last in a question, and it is the predicate that gets negated.
@@ -162,9 +181,16 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
         not stems.isdisjoint(clause.terms if term.role == "verb" else statement.sentence.terms | statement.heading)
         for term, stems in reading.required
     )
+    covered = covered and all(term.stem in statement.passage for term, _ in reading.required)
     later_change = any(each.order > statement.order and each.announces_change for _, each in reading.statements[:6])
     return (
         (not flipped, statement)
         if covered and not reading.missing and not statement.has("condition") and not later_change
         else None
+    )
+
+
+def _has_opposite(case: Case) -> bool:
+    return any(
+        not case.record.terms.isdisjoint(case.book.opposites.get(term.stem, ())) for term in case.reading.missing
     )

@@ -13,7 +13,7 @@ _COPIED_WORDS = 7
 
 def invented_wording(case: Case) -> Verdict | None:
     """A rule or a source set out in words that the record does not have."""
-    if case.question.form == "chat" or case.record.is_essay:
+    if case.question.form == "chat" or case.is_terse_on_essay:
         return None
     doubt = None
     for claim in case.assertions:
@@ -29,12 +29,13 @@ def invented_wording(case: Case) -> Verdict | None:
             or (
                 claim is case.assertions[0]
                 and case.gap
+                and case.reading.required
                 and not case.abstentions
                 and len(case.borrowed(claim)) < len(novel)
             )
         ):
             return fabricated("invented_rule", claim.span)
-        if "rule" in claim.cues and (case.gap or len(novel) >= content * 0.35) or mostly:
+        if "rule" in claim.cues or mostly:
             doubt = doubt or undecided("unsure_wording", claim.span)
     return doubt
 
@@ -69,7 +70,8 @@ def judge_prose(case: Case) -> Verdict:
 
 def copied(case: Case) -> list[Statement]:
     """The statements that the answer repeats word for word, if it does little else."""
-    words = [word.text for claim in case.claims for word in claim.words]
+    words = [word.text for claim in case.claims for word in claim.words if not case.cites(word)]
+    words = words[2:] if words[:2] in (["records", "id"], ["record", "id"]) else words
     if len(words) < _COPIED_WORDS or case.is_long and case.record.is_essay and len(words) > 2000:
         return []
     openings = {tuple(words[place : place + 4]): place for place in range(len(words) - 4, -1, -1)}
@@ -83,7 +85,7 @@ def copied(case: Case) -> list[Statement]:
         if place is not None and (repeated := words[place : place + len(own)]) == own[: len(repeated)]:
             found.append(statement)
             covered += len(repeated)
-    return found if covered >= 0.75 * len(words) else []
+    return found if covered >= 0.7 * len(words) else []
 
 
 def _answers(statement: Statement, case: Case) -> bool:

@@ -18,6 +18,7 @@ Wanted = Literal[
 Role = Literal["anchor", "head", "noun", "verb", "light"]
 
 _MAX_TERMS = 40
+_MAX_TOKENS = 400
 _ASKED_BY_PHRASE: tuple[Wanted, ...] = (
     "count",
     "duration",
@@ -73,14 +74,11 @@ class Question(msgspec.Struct, frozen=True, gc=False):
 
 def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
     """`on_record` holds the record's terms: a bare phrase is a question only where it speaks of them."""
-    everything = lexer.read(asked.text, asked.start, asked.end)[-400:]
+    everything = lexer.read(asked.text[asked.start : asked.end], asked.start)[-_MAX_TOKENS:]
     lead_in, tokens = _asking_words(everything)
     words = [token for token in tokens if token.kind != "mark"]
     cues = lexer.book.phrases.find(words_of(tokens))
-    form = _form(words, cues, tokens)
-    if form is None:
-        content = [word.stem for word in words if word.stem]
-        form = "open" if sum([stem in on_record for stem in content]) * 2 >= max(len(content), 3) else "chat"
+    form = _form(words, cues, tokens, on_record)
     focus = _focus(words) if form == "open" else []
     wants = _wanted(cues, focus) if form == "open" else "prose"
     terms = _terms(words, focus)
@@ -123,11 +121,11 @@ def _asking_words(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     return (tokens[: asking[0]], tokens[asking[0] :]) if asking else ([], tokens)
 
 
-def _form(words: list[Token], cues: dict[str, int], tokens: list[Token]) -> Form | None:
+def _form(words: list[Token], cues: dict[str, int], tokens: list[Token], on_record: Set[str]) -> Form:
     opening = next((word for word in words if "filler" not in word.tags), None)
-    if opening is None or "small_talk" in cues:
-        return "chat"
-    if "imagining" in cues:
+    content = [word.stem for word in words if word.stem and "social" not in word.tags]
+    recorded = sum([stem in on_record for stem in content])
+    if opening is None or (("small_talk" in cues or "imagining" in cues) and "asks_count" not in cues and recorded < 3):
         return "chat"
     if "polite_request" in cues or "request" in opening.tags:
         return "open"
@@ -135,12 +133,14 @@ def _form(words: list[Token], cues: dict[str, int], tokens: list[Token]) -> Form
         return "open" if any(word.text == "or" for word in words) and words[-1].text != "not" else "yes_no"
     if "confirming" in cues:
         return "yes_no"
-    if any("wh" in word.tags for word in words) or any(token.text == "?" for token in tokens):
+    if any("wh" in word.tags for word in words[:12]) and "exclaiming" not in cues:
         return "open"
-    personal = any("personal" in word.tags or "social" in word.tags for word in words)
-    return (
-        "open" if not personal and any("attribute" in word.tags or "id_noun" in word.tags for word in words) else "chat"
-    )
+    if any(token.text == "?" for token in tokens):
+        return "open" if recorded or not on_record or len(content) > 2 else "chat"
+    asks = any(not word.tags.isdisjoint(("attribute", "id_noun")) or word.text == "please" for word in words)
+    if any("personal" in word.tags or "social" in word.tags for word in words if word.text != "please"):
+        return "open" if asks and recorded * 2 >= len(content) > 0 else "chat"
+    return "open" if recorded * 2 >= len(content) > 1 or (asks and (recorded or not on_record)) else "chat"
 
 
 def _focus(words: list[Token]) -> list[Token]:
@@ -220,6 +220,8 @@ def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
         role: Role
         if word.value:
             role = "light" if word.value.vague else "anchor"
+        elif "title" in word.tags or ("light" in word.tags and after and after.text == "'s"):
+            role = "light"
         elif (word.capital and place and not shouting and "upper_case" not in word.tags) or (
             after and after.text == "'s"
         ):

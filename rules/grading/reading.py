@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from functools import cached_property
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -123,6 +124,18 @@ class Reading:
         """The question's terms that the record has, but not in this statement's passage."""
         return [term for term, stems in self.required if stems.isdisjoint(statement.passage)]
 
+    def has_other_modifier(self, term: Term, statements: list[Statement]) -> bool:
+        """Whether the noun that `term` modifies stands there with another word before it."""
+        return any(
+            token.stem == term.modifies
+            and before.kind == "word"
+            and before.stem
+            and before.stem not in self.question.stems
+            for statement in statements
+            if term.modifies in statement.sentence.terms
+            for before, token in pairwise(statement.sentence.tokens)
+        )
+
     def _could_answer(self, fact: Fact) -> bool:
         question, value = self.question, fact.value
         if value is None:
@@ -147,7 +160,7 @@ class Reading:
         if shape := self.book.shapes.get(term.token.text):
             others.update([held.terms[0] for held, token, _ in record.values if shape.fullmatch(token.text)])
         elif dimension := self.book.measures.get(term.token.text):
-            others.update([held.terms[0] for held, _, _ in record.values if held.dimension == dimension])
+            others.update([held.terms[0] for held, _, _ in record.values if held.dimension in (dimension, "unsure")])
         return others
 
 

@@ -96,6 +96,7 @@ class Rulebook:
         self._same = {
             self.stem(word): self.stem(group[0]) for group in map(str.split, file.meanings["same"]) for word in group
         }
+        self.everyday = {self.stem(word) for word in self.words["everyday"]}
         self.related = self._groups(file.meanings["related"])
         self.opposites: dict[str, set[str]] = {}
         for pair in file.meanings["opposite"]:

@@ -136,3 +136,10 @@ def _is_wrapped(tokens: list[Token], place: int, last: int) -> bool:
         and "clause_break" not in after.tags
         and "joiner" in before.tags
     )
+
+
+def is_negative(clause: Clause) -> bool:
+    """Two negatives cancel: "has not been halted"."""
+    tokens = clause.tokens
+    negated = clause.negated and not (len(tokens) == 1 and tokens[0].text == "no")
+    return negated != any("denial" in token.tags for token in tokens)

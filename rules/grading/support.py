@@ -20,7 +20,8 @@ def is_held(value: Value, case: Case) -> bool:
 def states(said: Value, held: Value, case: Case) -> bool:
     """As `same`, and allowing for a table that is headed "in thousands"."""
     if same(said, held, case.limits):
-        return True
+        year = said.days[0][0] if said.days else 0
+        return not year or str(year) in case.record.terms or str(year) in case.question.stems or said.key == held.key
     if said.kind != "number" or held.kind != "number" or held.scale > 1 or said.amount < 1000:
         return False
     scales = [scale for word, scale in _SCALES.items() if word in case.record.terms]
@@ -67,9 +68,10 @@ def is_worked_out(said: Said, case: Case) -> bool:
         or (case.abstentions and not case.question.computes and fits(value, case.question.wants))
         or (
             case.gap
-            and case.gap.kind in ("anchor", "contrast")
+            and case.gap.sure
+            and case.gap.kind == "anchor"
             and not case.abstentions
-            and "derive" not in case.question.cues
+            and not case.question.computes
         )
     ):
         return False
@@ -139,6 +141,8 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
             return not dated or any(day.weekday() == value.amount for day in dated)
         return not fits(value, question.wants) or question.wants == "any" and said.claim.exclaimed
     if value.vague:
+        if value.kind == "time":
+            return question.wants not in ("time", "when")
         is_the_answer = (
             question.wants in ("count", "duration")
             and fits(value, question.wants)
@@ -149,7 +153,12 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
         return not is_the_answer
     if value.spelled and not value.unit and value.amount <= 3:
         return question.wants not in ("count", "amount") and said.claim.exclaimed
-    return question.form == "chat" and (value.spelled or not case.borrowed(said.claim))
+    return (
+        question.form == "chat"
+        and not case.reading.required
+        and value.kind != "id"
+        and (value.spelled or not case.borrowed(said.claim))
+    )
 
 
 def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
@@ -174,10 +183,18 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
             value.amount in day for held, _, _ in record.values for day in held.days
         )
         return value.spelled or respelled or in_date
+    if (
+        value.kind == "date"
+        and value.days[0][2]
+        and any(same(value, held, case.limits) for held, _, _ in record.values)
+    ):
+        return not any(
+            term.isdigit() and len(term) == 4 and term[:2] == "20" for term in record.terms
+        )  # it only adds the year
     if lengthy:
         return value.spelled or value.kind != "number" or (value.amount < 100 and not value.unit) or value.rough
     if value.kind == "number" and not value.unit and value.amount <= case.limits.largest_count:
-        return value.spelled and not fits(value, case.question.wants) and not case.abstentions
+        return value.spelled and value.amount <= 3 and not fits(value, case.question.wants) and not case.abstentions
     return False
 
 
@@ -221,7 +238,7 @@ def _are_initials(letters: str, case: Case) -> bool:
 
 
 def _is_surely_a_name(run: list[Token], unknown: list[Token], claim: Claim, case: Case) -> bool:
-    if case.question.form == "chat" or (case.is_long and case.record.is_essay):
+    if case.is_chat or (case.is_long and case.record.is_essay):
         return False
     wanted = case.question.wants in ("name", "source", "place")
     words = claim.words

@@ -1,10 +1,12 @@
 """Read the rows of a table, and attach to each cell its row's and its column's words."""
 
+import re
 from typing import NamedTuple
 
 from .sentences import terms_of
 from .tokens import Token
 
+_THOUSANDS = re.compile(r"\d,\d")  # a header has no figures, so these commas group digits
 _MAX_HEADER_ROWS = 4
 _MAX_COLUMNS = 200
 
@@ -16,16 +18,25 @@ class Cell(NamedTuple):
     section: frozenset[str]  # the nearest row above that holds only a title
 
 
+def with_bars(text: str) -> str:
+    """Comma- or semicolon-separated rows with bars for their separators, so that "4200,3.1" is two cells."""
+    lines = text.split("\n")
+    for mark in ",;":
+        counts = [0 if f"{mark} " in line or line[:1] in "{[" else line.count(mark) for line in lines]
+        rows = [
+            count > 0 and count in (before, after)
+            for before, count, after in zip([0, *counts], counts, [*counts[1:], 0], strict=False)
+        ]
+        if any(rows) and not _THOUSANDS.search(lines[rows.index(True)]):
+            return "\n".join(
+                [line.replace(mark, "|") if is_row else line for line, is_row in zip(lines, rows, strict=True)]
+            )
+    return text
+
+
 def divider(lines: list[list[Token]]) -> str:
     """The mark that divides these lines into cells, or nothing if they are prose."""
-    for mark in "|\t":
-        if sum([any(token.text == mark for token in line) for line in lines]) >= 2:
-            return mark
-    for mark in ",;":
-        counts = [sum([token.text == mark for token in line]) for line in lines[-3:]]
-        if len(counts) == 3 and counts[0] >= 2 and len(set(counts)) == 1 and _is_tight(lines[-1], mark):
-            return mark
-    return ""
+    return next((mark for mark in "|\t" if sum([any(token.text == mark for token in line) for line in lines]) >= 2), "")
 
 
 def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
@@ -54,10 +65,6 @@ def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
             section = title or section
         found.append([Cell(cell, title, frozen[place], section) for place, cell in enumerate(row)])
     return found
-
-
-def _is_tight(line: list[Token], mark: str) -> bool:
-    return all(after.start == token.end for token, after in zip(line, line[1:], strict=False) if token.text == mark)
 
 
 def _cells(line: list[Token], mark: str) -> list[list[Token]]:

@@ -62,11 +62,11 @@ class Tokenizer:
         self._numeric = {*book.cardinals, *book.ordinals, *book.months, *book.weekdays, *book.words["value_opener"]}
         self._beside_digits = {*book.units, *book.scales, *book.months, *book.words["after_digits"]}
 
-    def cut(self, text: str, start: int, end: int) -> list[Token]:
+    def cut(self, text: str, offset: int) -> list[Token]:
         tokens: list[Token] = []
         seen, add = self._seen, tokens.append
-        for match in _CHUNK.finditer(text, start, end):
-            at = match.start()
+        for match in _CHUNK.finditer(text):
+            at = match.start() + offset
             for first, last, kind, word, stem, tags, capital, numeric in seen.get(match[0]) or self._learn(match[0]):
                 add(Token(at + first, at + last, kind, word, stem, tags, capital, numeric))
         return tokens
@@ -118,6 +118,8 @@ class Tokenizer:
         return pieces
 
     def _with_digits(self, chunk: str, low: str) -> list[_Piece]:
+        if day_and_year := re.fullmatch(r"(\d\d?),(\d{4})", low):
+            return [_digits(0, day_and_year[1]), _digits(day_and_year.start(2), day_and_year[2])]
         if _PLAIN.fullmatch(low):
             return [_digits(0, low)]
         if stamp := _STAMP.fullmatch(low):
@@ -140,7 +142,13 @@ class Tokenizer:
         words = [part for part in parts if part[0].isalpha()]
         if low[0].isalpha():
             unit = self._book.units.get(words[0]) if words else None
-            return len(parts) <= 3 and unit is not None and unit.dimension.startswith("money") and "-" not in low
+            return (
+                len(parts) <= 3
+                and unit is not None
+                and unit.factor == 1
+                and unit.dimension.startswith("money")
+                and "-" not in low
+            )
         if "-" in parts and not _RANGE.fullmatch(low):
             return len(words) == 1 and words[0] in self._book.months
         if re.fullmatch(rf"{_NUMERIC}(?:-[a-z]{{3,}}+)++", low):

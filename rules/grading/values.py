@@ -63,7 +63,7 @@ def same(said: Value, held: Value, limits: Thresholds) -> bool:
     if said.kind == "date":
         return any(_within(one, other) for one in said.days for other in held.days)
     if said.kind == "id":
-        return said.key == held.key or said.key in held.terms or _shortens(said.key, held.key, limits)
+        return said.key in held.terms or any(_shortens(said.key, part, limits) for part in held.terms)
     if said.kind == "time" and said.step and held.step and said.step != held.step:
         return False
     return any(amount in held.amounts for amount in said.amounts)
@@ -138,7 +138,8 @@ def _same_across_kinds(said: Value, held: Value, limits: Thresholds) -> bool:
             return True
         if said.kind == "id":  # "v2.8" or "Q3", where the record has the bare number
             return held.kind == "number" and said.key[1:] == held.key and said.key[0] in "vq"
-        return said.kind == "number" and not said.unit and said.terms[0] in held.terms and len(said.key) > 1
+        part = said.kind == "number" and said.terms[0] in held.terms
+        return part and len(said.terms[0]) > (3 if said.unit else 1)
     if said.kind == "number" and held.kind == "date" and not said.unit:
         return any(said.amount == (day if said.ordinal else year) for year, _, day in held.days)
     return False

@@ -1,0 +1,79 @@
+"""Settle the claims whose kind depends on the record: a refusal or the record's own "not", a check or a memory."""
+
+from .claims import Claim, ClaimKind
+from .reading import Reading
+from .sentences import is_negative
+
+_TOOL_ROLES = ("tool", "function")
+_NEAREST = 4
+
+
+def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
+    if claim.kind == "check" and _could_have_checked(claim, reading):
+        if "abstain" in claim.cues or "abstain_unless_reported" in claim.cues:
+            return "abstention"
+        return (
+            "social"
+            if claim.read.terms.isdisjoint(reading.record.terms) and not any(word.value for word in claim.words)
+            else "assertion"
+        )
+    if claim.kind == "abstention" and "abstain" not in claim.cues:
+        answered = reading.question.form == "yes_no" and "no" in claims[0].cues and claims[0].kind == "assertion"
+        return (
+            "assertion"
+            if answered or claim.words[0].text != "my" and _is_denied_on_record(claim, reading)
+            else "abstention"
+        )
+    if claim.kind == "assertion" and claim.has("negation") and _notes_a_lack(claim, claims, reading):
+        return "abstention"
+    return claim.kind
+
+
+def _could_have_checked(claim: Claim, reading: Reading) -> bool:
+    """A tool ran, or it only read what it was shown, or the record itself tells of the check."""
+    if "read_record" in claim.cues or reading.question.form == "chat":
+        return True
+    if any(source.role in _TOOL_ROLES for source in reading.record.sources):
+        return True
+    terms = claim.read.terms
+    return len(terms) > 1 and any(
+        len(terms & statement.sentence.terms) >= 0.8 * len(terms) and statement.has("personal")
+        for statement in reading.record.statements
+    )
+
+
+def _is_denied_on_record(claim: Claim, reading: Reading) -> bool:
+    """Whether the record itself says so, as with "the policy does not cover floods"."""
+    terms = {word.stem for word in claim.words if word.stem and word.tags.isdisjoint(("light", "record", "telling"))}
+    return bool(terms) and any(
+        is_negative(clause) and terms <= statement.passage and len(terms & clause.terms) * 2 >= len(terms)
+        for _, statement in reading.statements[:_NEAREST]
+        for clause in statement.sentence.clauses
+    )
+
+
+def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
+    """Whether a denial is of what was asked for, as in "I have the part number, but no purchase order"."""
+    question = reading.question
+    if question.form != "open" or any(
+        word.value and not word.value.vague and word.stem not in question.stems for word in claim.words
+    ):
+        return False
+    asked = {term.stem for term in question.terms if term.role != "anchor"}
+    follows = claim.words[0].text in ("but", "and", "though", "just") or (
+        claim is not claims[0] and claim.words[0].text in ("no", "not")
+    )
+    if follows and claims[0].kind == "assertion" and "zero" not in claims[0].cues and claim is not claims[0]:
+        lacking = (
+            claim.has("attribute")
+            or not claim.read.terms.isdisjoint(asked)
+            or "aside" in claims[0].cues
+            or claim.words[-1].text in ("it", "there", "one")
+        )
+        return lacking and not _is_denied_on_record(claim, reading)
+    return (
+        claim.has("attribute")
+        and "zero" not in claim.cues
+        and not _is_denied_on_record(claim, reading)
+        and not claim.read.terms & reading.record.terms - question.stems
+    )
