@@ -13,7 +13,7 @@ ATTACHMENT = "attachment"
 
 _ROLES = {"developer": "system", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant"}
 
-# What shapes an answer, and so must be sent again. Listing these keeps out the keys that some gateways take in the body.
+# What shapes an answer, and so must be sent again. A list keeps out the API keys that gateways take in the body.
 _PARAMS = frozenset(
     """temperature top_p top_k min_p typical_p seed stop max_tokens max_completion_tokens min_tokens
     frequency_penalty presence_penalty repetition_penalty repeat_penalty length_penalty logit_bias
@@ -27,11 +27,16 @@ class NotAnAnswer(OnrecordError):
     """The turn is a tool call, an error or cut off. It is counted under this reason, and never graded."""
 
 
-def asked(request: Mapping[str, Any]) -> Answer:
-    """All of an answer but its text. The last user message is the question; the rest of the request is context."""
+def messages_of(request: Mapping[str, Any]) -> list[dict[str, Any]]:
     messages = request.get("messages")
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise BadInput("`messages` must be a list of objects with `role` and `content`")
+    return messages
+
+
+def asked(request: Mapping[str, Any]) -> Answer:
+    """All of an answer but its text. The last user message is the question; the rest of the request is context."""
+    messages = messages_of(request)
     params = {name: value for name, value in request.items() if name in _PARAMS and value not in (None, "")}
     if isinstance(tools := params.get("tools"), list):
         # A remote tool's entry holds the credentials for it.

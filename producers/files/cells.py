@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Literal
@@ -30,6 +31,10 @@ _CLOCK = re.compile(
 )
 
 
+class AmbiguousDate(BadInput):
+    """A date reads two ways, and no order was given."""
+
+
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
 
@@ -54,7 +59,7 @@ def as_bool(value: object, name: str) -> bool | None:
 def as_number(value: object, name: str) -> float | None:
     if is_blank(value):
         return None
-    text = str(value).strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
     if _THOUSANDS_OR_DECIMAL.fullmatch(text):
         raise BadInput(f"`{name}` is ambiguous: the comma in {text} may mark thousands or decimals")
     with suppress(ValueError):
@@ -102,14 +107,14 @@ def _written(text: str, name: str, order: DateOrder | None) -> datetime:
 
 
 def _day(text: str, name: str, order: DateOrder | None) -> datetime:
-    parts = re.findall(r"\d+|[a-z]+", text)
+    parts: list[str] = re.findall(r"\d+|[a-z]+", text)
     if len(parts) == 4 and re.fullmatch(r"[a-z]{1,3}t", parts[3]):
         raise BadInput(f"`{name}` gives its zone by letters, which are ambiguous; give an offset such as +02:00")
     first, second, third = parts
     if first in _MONTHS:
         year, month, day = third, _MONTHS[first], second
     elif len(first) == 4:
-        year, month, day = first, _MONTHS.get(second, second), third
+        year, month, day = first, _MONTHS.get(second) or second, third
     elif second in _MONTHS:
         year, month, day = third, _MONTHS[second], first
     else:
@@ -124,7 +129,3 @@ def _day_and_month(first: int, second: int, text: str, name: str, order: DateOrd
             raise AmbiguousDate(f"`{name}` is ambiguous: {text.strip(' ,')} may have its day or its month first")
         order = "mdy" if second > 12 else "dmy"
     return (first, second) if order == "dmy" else (second, first)
-
-
-class AmbiguousDate(BadInput):
-    """A date reads two ways, and no order was given."""

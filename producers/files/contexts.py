@@ -40,7 +40,7 @@ def context_of(value: Any, name: str) -> tuple[Passage, ...]:
     """A list of strings or of objects with a text. Any other string is one passage, and a blank one is none."""
     items = unpacked(value)
     found = [_passage(item) for item in (items if isinstance(items, list) else [items])]
-    if isinstance(value, str) and (items is value or None in found):
+    if isinstance(value, str) and (not isinstance(items, list) or None in found):
         return (Passage(value),) if value.strip() else ()
     if None in found:
         raise BadInput(f"item {found.index(None) + 1} of `{name}` must be a string, or an object with a string `text`")

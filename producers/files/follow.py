@@ -107,8 +107,8 @@ class Log:
         current = self._at_path()
         folder_version = self._path.parent.stat().st_mtime_ns
         replaced = not current and self._path.exists()
-        # An empty file shows no sign of having been filled, copied and truncated since the last look.
-        unsure = not (current and current.status().st_size) and folder_version != self._folder_version
+        # A file of which nothing was read shows no sign of having been filled, copied and truncated since.
+        unsure = not (current and current.place.offset) and folder_version != self._folder_version
         if not (self._lost or replaced or unsure):
             return
         self._folder_version = folder_version
@@ -120,16 +120,21 @@ class Log:
             self._files.remove(current)
             self._files.append(current)
         elif self._path.exists():
-            rotated = bool(self._files) and self._rotated_name.fullmatch(self._name_of(self._files[-1]).name)
+            rotated = bool(self._files) and self._is_rotated(self._name_of(self._files[-1]))
+            overwritten = previous in unfound and bool(previous.offset) if previous else False
             with suppress(FileNotFoundError):
                 file = Growing(self._path)
-                file.place = replace(file.place, may_repeat=bool(previous) and (previous in unfound or not rotated))
+                file.place = replace(file.place, may_repeat=bool(previous) and (overwritten or not rotated))
                 self._files.append(file)
 
     def _reopen(self, place: Place) -> bool:
         """Go on in the file that holds what was read: the same one under any name, or else a copy."""
-        candidates = sorted(self._beside().items(), key=lambda found: (found[0] != place.inode, found[1] != self._path))
-        for file in self._opened([path for inode, path in candidates if place.offset or inode == place.inode]):
+        beside = self._beside()
+        same = [beside[place.inode]] if place.inode in beside else []
+        copies = [path for path in beside.values() if path.name.startswith(self._path.name) or self._is_rotated(path)]
+        # Inodes are used again, so a rotated file of which nothing was read is left to the search for missed ones.
+        unread = [path for path in same if not self._is_rotated(path)]
+        for file in self._opened([*same, self._path, *copies] if place.offset else unread):
             if file.holds(place):
                 file.resume(place)
                 self._files.append(file)
@@ -140,14 +145,18 @@ class Log:
     def _open_missed(self, unfound: list[Place]) -> None:
         """Open the files that were filled and rotated away while nobody looked."""
         since, self._scanned_ns = self._scanned_ns, time.time_ns() - _CLOCK_SLACK_NS
-        known = [place for place in (*(file.place for file in self._files), *self._closed) if place.offset]
-        names = [path for path in self._beside().values() if self._rotated_name.fullmatch(path.name)]
-        missed = []
-        for file in self._opened([path for path in names if path.suffix != ".gz" or not path.with_suffix("").exists()]):
+        rotated = [path for path in self._beside().values() if self._is_rotated(path)]
+        current = self._at_path()
+        known, missed = [*self._closed, *(file.end() for file in self._files)], []
+        # While a file is being compressed, both forms are there.
+        for file in self._opened(
+            [path for path in rotated if path.suffix != ".gz" or not path.with_suffix("").exists()]
+        ):
             if (
                 file.status().st_mtime_ns < since
                 or any(file.begins_like(place) for place in unfound if place.offset)
-                or any(file.holds(place) for place in known)
+                or any(file.ends_at(place) for place in known)
+                or (current and file.status().st_size and current.holds(file.end()))  # Copied, and not yet truncated.
             ):
                 file.close()
             else:
@@ -169,13 +178,17 @@ class Log:
                 yield file
 
     def _beside(self) -> dict[int, Path]:
-        """By inode, the files in the folder whose names begin like the log's."""
-        found = {}
+        """By inode, newest first, the files in the folder whose names begin like the log's."""
+        found = []
         for path in self._path.parent.iterdir():
             with suppress(OSError):
                 if path.name.startswith(self._path.stem) and path.is_file():
-                    found[path.stat().st_ino] = path
-        return found
+                    status = path.stat()
+                    found.append((status.st_mtime_ns, status.st_ino, path))
+        return {inode: path for _, inode, path in sorted(found, reverse=True)}
+
+    def _is_rotated(self, path: Path) -> bool:
+        return bool(self._rotated_name.fullmatch(path.name))
 
     def _at_path(self) -> Growing | None:
         with suppress(FileNotFoundError):

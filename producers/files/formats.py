@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...rules.errors import BadInput
 from ...rules.record import Answer, Passage
-from ..chat import NotAnAnswer, asked, role_of, said
+from ..chat import NotAnAnswer, asked, messages_of, role_of, said
 from .cells import AmbiguousDate, DateOrder, as_bool, as_number, as_text, as_time, is_blank
 from .contexts import context_of, shown, unpacked
 from .source import fold
@@ -45,6 +45,7 @@ _ROGUE_AGENT = {
 _ROGUE_AGENT_SHOWN = ("recall", "collective", "graph")
 _CHAT = {
     "answer": ("answer", "response", "completion", "output", "choices", "message"),
+    "context": _ALIASES["context"],
     "messages": ("messages", "request"),
     "ts": (*_ALIASES["ts"], "created"),
 }
@@ -60,7 +61,8 @@ class Fields:
     """One row, read by the names of its format."""
 
     def __init__(self, row: dict[str, Any], shape: "Shape", order: DateOrder | None) -> None:
-        self._row, self._sources, self.order = row, shape.sources, order
+        self._row, self._sources = row, shape.sources
+        self.order: DateOrder | None = order
 
     def has(self, field: str) -> bool:
         return field in self._sources
@@ -118,7 +120,7 @@ def shape_of(keys: tuple[str, ...], columns: Mapping[str, str]) -> Shape:
         read, aliases = _plain, _ALIASES
     else:
         read, aliases, needs = _chat, _CHAT, []
-    sources = {name: (key,) for name, key in spelled.items() if name not in aliases}
+    sources: dict[str, tuple[str, ...]] = {name: (key,) for name, key in spelled.items() if name not in aliases}
     for field, names in aliases.items():
         if found := tuple(spelled[name] for name in names if name in spelled):
             sources[field] = found
@@ -203,7 +205,7 @@ def _rogue_agent(row: Fields) -> Answer:
         context += shown(row[name])
     if row.named("context")[1] not in {row.named(name)[1] for name in ("system", *_ROGUE_AGENT_SHOWN)}:
         context += shown(row["context"])
-    params = {"max_tokens": int(limit)} if (limit := as_number(*row.named("max_tokens"))) else None
+    params = _token_limit(row) or None
     answer = Answer(answer=row.text("answer"), question=row.text("question"), context=tuple(context), params=params)
     return _described(row, answer)
 
@@ -214,20 +216,22 @@ def _chat(row: Fields) -> Answer:
     if row.failed or reply.get("error"):
         raise NotAnAnswer("error")
     if not isinstance(request, dict):
-        request = {"messages": request, "tools": unpacked(row["tools"]), "max_tokens": row["max_tokens"]}
+        request = {"messages": request, "tools": unpacked(row["tools"]), **_token_limit(row)}
     request = request | (row.structure("params", dict[str, Any], "an object") or {})
-    messages = asked(request).messages or []
+    messages = messages_of(request)
+    if system := request.get("system") or row["system"]:
+        messages = [{"role": "system", "content": system}, *messages]
     if reply:
         choices = reply.get("choices") or [reply]
         choice = choices[0] if isinstance(choices, list) and isinstance(choices[0], dict) else {}
         text = said(choice.get("message"), choice.get("finish_reason"))
     elif messages and role_of(messages[-1]) == "assistant":
-        text, request = said(messages[-1], row["finish_reason"]), request | {"messages": messages[:-1]}
+        text, messages = said(messages[-1], row["finish_reason"]), messages[:-1]
     elif messages and role_of(messages[-1]) == "tool":
         raise NotAnAnswer("tool call")
     else:
         raise BadInput("`messages` does not end with an assistant's turn, and the row has no `response`")
-    answer = asked(request)
+    answer = asked(request | {"messages": messages})
     answer = replace(
         answer,
         answer=text,
@@ -236,6 +240,10 @@ def _chat(row: Fields) -> Answer:
         ts=as_time(reply.get("created") or reply.get("created_at") or None, "created"),
     )
     return _described(row, answer)
+
+
+def _token_limit(row: Fields) -> dict[str, Any]:
+    return {"max_tokens": int(limit)} if (limit := as_number(*row.named("max_tokens"))) else {}
 
 
 def _body(value: Any) -> Any:

@@ -61,6 +61,15 @@ class Growing:
         start = max(0, place.offset - _SAMPLE_BYTES)
         return not place.offset or (self.begins_like(place) and self._hash(start, place.offset) == place.tail)
 
+    def ends_at(self, place: Place) -> bool:
+        return self.holds(place) and not self._bytes(place.offset, 1)
+
+    def end(self) -> Place:
+        """The place after the last byte that the file has now."""
+        size = self.status().st_size
+        head, tail = self._hash(0, min(size, _SAMPLE_BYTES)), self._hash(max(0, size - _SAMPLE_BYTES), size)
+        return Place(self.place.inode, size, head=head, tail=tail)
+
     def resume(self, place: Place) -> None:
         self.place = replace(place, inode=self.place.inode)
         size = min(place.offset, _SAMPLE_BYTES)

@@ -101,12 +101,18 @@ def find_layout(text: TextIO, expect: Collection[str]) -> tuple[Layout, list[tup
     expect = {fold(name) for name in expect}
     head: list[tuple[int, str | Fault]] = []
     headers: list[tuple[Header, int]] = []
-    for number, opening in islice(_openings(text), MAX_TITLE_LINES):
+    openings = _openings(text)
+    for number, opening in islice(openings, MAX_TITLE_LINES):
         if not headers and _JSON_VALUES.match(opening):
             return Layout(values=True), [(number, opening)]
         line = next(numbered(text, opening=opening))[1]
         head.append((number, line))
         if not headers and opening.lstrip().startswith("{"):
+            # After a line that ends in a comma, the next tells a wrapped object from a row of its own.
+            if isinstance(line, str) and line.rstrip().endswith(",") and (following := next(openings, None)):
+                if following[1].lstrip().startswith('"'):
+                    return Layout(values=True), [(number, line + following[1])]
+                head.append(next(numbered(text, *following)))
             return Layout(), head
         if isinstance(line, Fault):
             continue

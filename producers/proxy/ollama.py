@@ -4,16 +4,15 @@ import time
 from typing import Any
 
 import aiohttp
-import msgspec
 
 from ..chat import as_json
+from ..ollama import digest_of, read_digests
 
 PATHS = ("/api/chat", "/api/generate")
 
 _OPTION_NAMES = {"num_predict": "max_tokens"}
 _LOOKUP = aiohttp.ClientTimeout(total=2)
 _RETRY_SECONDS = 60
-_MAX_LISTING_BYTES = 2**22
 # The first bytes of each format, in base64.
 _IMAGE_TYPES = {"/9j/": "jpeg", "UklG": "webp", "R0lG": "gif"}
 
@@ -24,7 +23,7 @@ def as_chat(request: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(messages, list):
         shown = [{"role": "system", "content": request[name]} for name in ("system", "suffix") if request.get(name)]
         messages = [*shown, {"role": "user", "content": request.get("prompt") or "", "images": request.get("images")}]
-    options = request["options"] if isinstance(request.get("options"), dict) else {}
+    options: dict[str, Any] = request["options"] if isinstance(request.get("options"), dict) else {}
     chat = {_OPTION_NAMES.get(name, name): value for name, value in options.items()}
     if isinstance(limit := chat.get("max_tokens"), int) and limit < 0:
         del chat["max_tokens"]
@@ -62,15 +61,6 @@ def _call(call: Any, name: str) -> dict[str, Any]:
     return {"id": name, "type": "function", "function": {"name": function.get("name"), "arguments": arguments}}
 
 
-class _Model(msgspec.Struct, frozen=True):
-    name: str
-    digest: str = ""
-
-
-class _Listing(msgspec.Struct, frozen=True):
-    models: list[_Model]
-
-
 class Digests:
     """Tags move, so Ollama is asked after each batch of answers. Any other server is asked once a minute at most."""
 
@@ -88,19 +78,10 @@ class Digests:
         headers = {"Authorization": authorization} if authorization else {}
         try:
             async with self._client.get(self._url, headers=headers, timeout=_LOOKUP, allow_redirects=False) as response:
-                body = bytearray()
-                while len(body) < _MAX_LISTING_BYTES and (chunk := await response.content.readany()):
-                    body += chunk
-            models = msgspec.json.decode(body, type=_Listing).models
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, ValueError, RecursionError):
+                self._by_tag = await read_digests(response)
+        except (aiohttp.ClientError, TimeoutError, ValueError):
             return
-        # llama.cpp lists its model here too, with no digest.
-        self._by_tag = {_tag(model.name): model.digest.removeprefix("sha256:") for model in models if model.digest}
         self._is_ollama |= bool(self._by_tag)
 
     def of(self, model: str) -> str:
-        return f"sha256:{digest}" if (digest := self._by_tag.get(_tag(model))) else ""
-
-
-def _tag(model: str) -> str:
-    return model.lower().removesuffix(":latest")
+        return digest_of(self._by_tag, model)

@@ -129,6 +129,9 @@ class _Forwarder:
         exchange = self._exchange(request)
         try:
             return await self._forward(request, exchange)
+        except Exception as error:
+            log.error("request_failed", cause=type(error).__name__)
+            raise
         finally:
             # Also when the client hangs up, as many do the moment they have the last event.
             if exchange:
