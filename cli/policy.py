@@ -7,7 +7,7 @@ import click
 from ..rules.errors import BadInput
 from ..rules.gate.policy import default_policy_text, parse_policy
 from .render import note, print_json, print_table
-from .running import deliver, open_home, settle
+from .running import open_home, settle
 
 _MAX_POLICY_BYTES = 64 * 1024
 
@@ -85,6 +85,6 @@ def register(file: Path) -> None:
     if not settle(home):
         raise BadInput("the policy was not registered, since earlier evidence is still on its way; try again")
     register_policy(Facts(home), parsed)
-    deliver(home)
+    settle(home)
     click.echo(f"The policy {parsed.name} ({parsed.hash[:12]}) is in force: {', '.join(parsed.evaluators)}.")
     note("Builds that already have evidence keep the policy that they were bound to.")

@@ -32,7 +32,7 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
     """Put this host's served prompts to a candidate, and record its answers as shadow traffic.
 
     It starts with the prompts recorded today, goes on where it last stopped, and follows the ledgers until it is
-    interrupted. Without --model it follows the candidate of `onrecord builds candidate`. It exits with 4 if the
+    interrupted. Each answer is dated as the served one. Without --model it follows the candidate of `onrecord builds candidate`. It exits with 4 if the
     tag stands for another digest.
 
     \b
@@ -40,6 +40,7 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
       onrecord shadow --url http://127.0.0.1:11434/v1 --model brain-7b-v2
     """
     from ..bus.connection import until_first
+    from ..consumers.services import stop_signal
     from ..probes.recognise import probe_asks
     from ..producers.shadow import Pace, Target, follow_shadow, registered_target, shadow_once
 
@@ -49,7 +50,11 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
     target = Target(model, digest, wrapper) if model else None
     pace = Pace(rate=rate, since=since and datetime.combine(since, time(), UTC))
     if not once:
-        run(until_first(follow_shadow(home, path, target, lambda: probe_asks(home), pace), _signalled()), service=True)
+
+        async def follow() -> None:
+            await until_first(follow_shadow(home, path, target, lambda: probe_asks(home), pace), stop_signal().wait())
+
+        run(follow(), service=True)
         return
 
     if not target:
@@ -66,13 +71,3 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
         note("No prompt was waiting. --since takes those that were recorded before today.")
     if done.waiting:
         raise OnrecordError(f"{done.waiting:,} prompts are unanswered, and the next run asks them: {done.failure}")
-
-
-async def _signalled() -> None:
-    import asyncio
-    import signal
-
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await stop.wait()

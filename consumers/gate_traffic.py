@@ -64,7 +64,7 @@ def _merged(arrays: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
 
 
 def gather_traffic(
-    packs: Sequence[Packed],
+    packs: Iterable[Packed],
     builds: tuple[str, str],
     first_day: int,
     pins: Pins,
@@ -102,6 +102,7 @@ def gather_traffic(
             "Run `onrecord shadow` there, or retire the host with `onrecord fleet retire`."
         )
         obstacles.append(Finding("host_not_shadowing", message))
+    del slices, unshadowed  # They hold the packed days, which pairing no longer needs.
     evidence = pair(ours, theirs, corpus.prompts, to_date(first_day), policy)
     return msgspec.structs.replace(evidence, obstacles=tuple(obstacles)), ruler
 

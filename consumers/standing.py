@@ -54,9 +54,9 @@ _NAMING: dict[str, tuple[Reason, Reason, str]] = {
 
 def judge(evidence: Evidence, policy: Policy, what_if: bool) -> Case:
     decision = decide(evidence, policy)
-    hashes = {"policy": policy.hash, "evidence": content_hash(evidence)}
+    evidence_hash = content_hash(evidence)
     verdict = Verdict(
-        id=content_hash([hashes, what_if])[:_ID_CHARS],
+        id=content_hash([policy.hash, evidence_hash, what_if])[:_ID_CHARS],
         verdict=decision.verdict,
         candidate=evidence.candidate,
         serving=evidence.serving,
@@ -68,9 +68,10 @@ def judge(evidence: Evidence, policy: Policy, what_if: bool) -> Case:
         first_day=evidence.first_day,
         last_day=evidence.last_day,
         policy_name=policy.name,
+        policy=policy.hash,
         ruler=evidence.ruler,
+        evidence=evidence_hash,
         ts=datetime.now(UTC),
-        **hashes,
     )
     return Case(verdict, evidence, policy)
 
@@ -140,6 +141,9 @@ class Gate:
                     probes=self._probes(ours.build, theirs.build, ruler, policy.probes),
                     colony=self._outcomes().evidence(ours.build, theirs.build),
                 )
+            if "traffic" not in policy.evaluators and not evidence.obstacles:
+                # Probe scores and outcomes go missing with a host too.
+                evidence = msgspec.structs.replace(evidence, obstacles=self._obstacles(self._hosts.problems()))
             return judge(evidence, policy, what_if=theirs != baseline)
 
     def _remember(self, key: Hashable, stamp: object, compute: Callable[[], Value]) -> Value:
@@ -185,7 +189,7 @@ class Gate:
             corpus = self._remember(
                 "corpus", corpus_stamp, lambda: read_corpus(self._bindings.corpus_parts(builds[0], names))
             )
-            packs = self._counts.packed(*days)
+            packs = iter(self._counts.packed(*days))
             return gather_traffic(packs, builds, first_day, self._registry.pins(), corpus, fleet, policy.traffic)
 
         stamp = days, self._counts.packed_stamp(*days), corpus_stamp, fleet, policy

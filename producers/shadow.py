@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NoReturn
 
 import msgspec
@@ -56,7 +56,6 @@ class Target(msgspec.Struct, frozen=True):
 class Pace(msgspec.Struct, frozen=True, kw_only=True):
     rate: float = DEFAULT_RATE  # Asks a second, at most. They go one at a time.
     since: datetime | None = None  # Take answers served from then on, and not only those recorded from today on.
-    backdate: bool = False  # Date each answer as the served one, to compress a week for a demonstration.
     patience: Patience = PATIENCE
 
 
@@ -90,7 +89,8 @@ class Shadow:
     ) -> None:
         self._home, self._path, self._client, self._recorder = home, path, client, recorder
         self._pace, self._probe_test, self.target = pace, probe_test, target
-        self.queue = ShadowQueue(home, target.build, pace.backdate)
+        self.queue = ShadowQueue(home, target.build)
+        self._importing = home.lock("import")
         self.answered, self.failure, self.lists_digests = 0, "", False
         self._in_a_row, self._next_ask, self._reported_at, self._pruned_day = 0, 0.0, 0.0, 0
 
@@ -104,6 +104,7 @@ class Shadow:
         """Ask some of the prompts that are due, and say whether there were any. Raises PathDown if none can be."""
         jobs = self.queue.due(_TURN_PROMPTS)
         is_probe = self._probe_test() if jobs else None
+        self.hold_closed_days(any(job.day < today() for job in jobs))
         await self._report()
         for job in jobs:
             ledger = self._home.ledger_named(job.ledger)
@@ -116,6 +117,13 @@ class Shadow:
             await self._report()
             on_prompt(1)
         return bool(jobs)
+
+    def hold_closed_days(self, catching_up: bool) -> None:
+        """While answers are being added to closed days, the gate and their tables wait for the last of them."""
+        if not catching_up:
+            self._importing.release()
+        elif self._importing.descriptor is None:
+            self._importing.take(shared=True)
 
     async def _shadow(self, job: Waiting, entry: Entry, served: Answer) -> None:
         await asyncio.sleep(self._next_ask - time.monotonic())
@@ -152,7 +160,7 @@ class Shadow:
         return Ask(served.question, served.context, served.temperature)
 
     def _answer(self, entry: Entry, served: Answer, ask: Ask, reply: Reply) -> Answer:
-        """The served answer's question and context are kept whole, which gives the shadow the same prompt hash."""
+        """It inherits the prompt, and so its hash, and the time, so that a shadow which lags drops nothing."""
         return msgspec.structs.replace(
             served,
             id=self.queue.answer_id(entry.event.seq),
@@ -161,7 +169,7 @@ class Shadow:
             digest=self.target.digest,
             wrapper=self.target.wrapper,
             temperature=ask.temperature if isinstance(self._path, Endpoint) else None,
-            ts=to_moment(entry.event.ts_ms) if self._pace.backdate else datetime.now(UTC),
+            ts=to_moment(entry.event.ts_ms),
             shadow=True,
             messages=ask.messages,
             params=ask.params,
@@ -209,7 +217,10 @@ async def _shadowing(
             shadow = Shadow(home, path, checked, client, recorder, pace, probe_test)
             shadow.lists_digests = witness == _SERVER
             await asyncio.to_thread(shadow.queue.retry_now)
-            yield shadow
+            try:
+                yield shadow
+            finally:
+                shadow.hold_closed_days(False)
     finally:
         await asyncio.to_thread(recorder.close)
         lock.release()

@@ -3,6 +3,7 @@
 from hashlib import sha256
 from typing import NamedTuple
 
+from ..rules.builds import build_name
 from ..rules.days import DAY_MS, now_ms, today
 from .home import Home
 from .ledger import Ledger, read_event
@@ -13,11 +14,11 @@ _MIGRATIONS = (
         build TEXT, ledger TEXT, seq INTEGER NOT NULL, since_ms INTEGER, PRIMARY KEY (build, ledger)
     ) WITHOUT ROWID;
     CREATE TABLE shadow_queue (
-        build TEXT, day INTEGER, prompt TEXT, ledger TEXT NOT NULL, seq INTEGER NOT NULL, ts_ms INTEGER NOT NULL,
+        build TEXT, day INTEGER, prompt TEXT, ledger TEXT NOT NULL, seq INTEGER NOT NULL,
         queued_day INTEGER NOT NULL, failures INTEGER NOT NULL DEFAULT 0, due_ms INTEGER DEFAULT 0,
         UNIQUE (build, day, prompt)
     );
-    CREATE INDEX shadow_waiting ON shadow_queue (build, failures, ts_ms / 86400000 DESC) WHERE due_ms IS NOT NULL;
+    CREATE INDEX shadow_waiting ON shadow_queue (build, failures, day DESC) WHERE due_ms IS NOT NULL;
     """,
 )
 _PAGE_ROWS = 5_000
@@ -29,6 +30,7 @@ class Waiting(NamedTuple):
     row: int
     ledger: str
     seq: int
+    day: int
 
 
 def shadow_id_prefix(seq: int) -> str:
@@ -37,13 +39,10 @@ def shadow_id_prefix(seq: int) -> str:
 
 
 class ShadowQueue:
-    """Each distinct prompt is queued once a day, so that the candidate has answered it in any window that holds it.
+    """Each distinct prompt is queued once for each day on which it was served, so that every window holds an answer."""
 
-    The day is that of the asking or, with `backdate`, that of the served answer.
-    """
-
-    def __init__(self, home: Home, build: str, backdate: bool = False) -> None:
-        self._home, self._db, self._build, self._backdate = home, home.host_db, build, backdate
+    def __init__(self, home: Home, build: str) -> None:
+        self._home, self._db, self._build = home, home.host_db, build
         self._db.migrate("shadow", _MIGRATIONS)
 
     def answer_id(self, seq: int) -> str:
@@ -61,6 +60,7 @@ class ShadowQueue:
             elif after is None:
                 after = _last_before_today(ledger)
             head = ledger.journal.mark().head
+            # A new cursor is stored even with nothing to queue, so that tomorrow's run starts here.
             for start in range(after, head, _PAGE_ROWS) or ([] if name in cursors else [after]):
                 self._queue(name, ledger, (start, min(start + _PAGE_ROWS, head)), since_ms or 0, looked_since)
 
@@ -68,22 +68,14 @@ class ShadowQueue:
         bodies = ledger.db.rows("SELECT body FROM answers WHERE n > ? AND n <= ? AND ts_ms >= ?", (*span, since_ms))
         now = today()
         rows = [
-            (
-                self._build,
-                event.ts_ms // DAY_MS if self._backdate else now,
-                event.prompt,
-                name,
-                event.seq,
-                event.ts_ms,
-                now,
-            )
+            (self._build, event.ts_ms // DAY_MS, event.prompt, name, event.seq, now)
             for event in (read_event(body) for (body,) in bodies)
-            if event.kind == "served"
+            if event.kind == "served" and build_name(event.tag, event.digest, event.wrapper) != self._build
         ]
         with self._db.write() as connection:
             connection.executemany(
-                "INSERT OR IGNORE INTO shadow_queue (build, day, prompt, ledger, seq, ts_ms, queued_day)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO shadow_queue (build, day, prompt, ledger, seq, queued_day)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
                 rows,
             )
             connection.execute(
@@ -93,8 +85,8 @@ class ShadowQueue:
     def due(self, most: int) -> list[Waiting]:
         """Prompts not yet tried come first, and among them the latest day's, so that a backlog delays nothing new."""
         sql = (
-            "SELECT rowid, ledger, seq FROM shadow_queue WHERE build = ? AND due_ms IS NOT NULL AND due_ms <= ?"
-            " ORDER BY failures, ts_ms / 86400000 DESC, rowid LIMIT ?"
+            "SELECT rowid, ledger, seq, day FROM shadow_queue WHERE build = ? AND due_ms IS NOT NULL AND due_ms <= ?"
+            " ORDER BY failures, day DESC, rowid LIMIT ?"
         )
         return [Waiting(*row) for row in self._db.rows(sql, (self._build, now_ms(), most))]
 

@@ -1,6 +1,6 @@
 """Real answers of two SmolLM2 models to the same invented records, replayed as a serving and a shadow build."""
 
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -30,7 +30,7 @@ class _Row(msgspec.Struct, frozen=True):
 
 def record_real_answers(home: Home) -> int:
     """Record them all at noon yesterday, so that their day is closed, and name the serving build."""
-    rows = msgspec.json.Decoder(_Row).decode_lines(files(__package__).joinpath("answers.jsonl").read_bytes())
+    rows = msgspec.json.Decoder(_Row).decode_lines(Path(__file__).with_name("answers.jsonl").read_bytes())
     tags = {wrapper: tag for tag, _, wrapper in (build.partition("+") for build in (SERVING, CANDIDATE))}
     noon = to_moment(today() * DAY_MS - DAY_MS // 2)
     answers = [

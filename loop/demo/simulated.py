@@ -95,7 +95,7 @@ async def simulate_week(home: Home, on_build: Callable[[float], None]) -> None:
     async def try_out(url: str, name: str) -> None:
         path, digest, colony = Endpoint(url, name, api_key_env=""), f"demo:{name}", Random(f"colony {name}")
         if name != SERVING:
-            pace = Pace(rate=float("inf"), since=to_moment(first_day * DAY_MS), backdate=True)
+            pace = Pace(rate=float("inf"))
             if (done := await shadow_once(home, path, Target(name, digest), lambda: None, pace)).waiting:
                 raise OnrecordError(f"the simulated build {name} could not be shadowed: {done.failure}")
         for _ in range(policy.probes.runs):

@@ -18,9 +18,11 @@ NOT_REGRADED = 7
 _CANDIDATE_LABELS = (*LABELS, None)
 _UNANSWERED = _CANDIDATE_LABELS.index(None)
 _FABRICATED, _NO_CLAIM, _JUDGE = (LABELS.index(label) for label in ("FABRICATED", "NO_CLAIM", "JUDGE"))
-_SEVERITY = np.array([("CORRECT", "ABSTAINED", "NO_CLAIM", "JUDGE", "FABRICATED").index(label) for label in LABELS])
+_SEVERITY = np.array(
+    [("CORRECT", "ABSTAINED", "NO_CLAIM", "JUDGE", "FABRICATED").index(label) for label in LABELS], np.uint8
+)
 _SHAPE = len(ANSWERABILITY), len(LABELS), len(_CANDIDATE_LABELS)
-_ROW_BITS = 32
+_CODE_BITS = 3
 
 Codes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
@@ -37,13 +39,20 @@ class Answers(NamedTuple):
     regrade_answerable: Codes
 
 
+class _Grades(NamedTuple):
+    label: Codes
+    answerable: Codes
+    regrade_label: Codes
+    regrade_answerable: Codes
+
+
 class _Prompts(NamedTuple):
-    """The answer that counts for each distinct prompt, in prompt order."""
+    """Each distinct prompt in order, with the grades of the answer that counts for it."""
 
     prompt: NDArray[np.uint64]
-    days: NDArray[np.int64]  # Not of these answers but of all, in prompt order...
-    repeats: NDArray[np.int64]  # ...with this many for each prompt.
-    rows: NDArray[np.int64]
+    grades: _Grades
+    days: NDArray[np.int16]  # Of every answer, in the same order...
+    repeats: NDArray[np.int32]  # ...with this many for each prompt.
 
 
 def pair(
@@ -58,8 +67,8 @@ def pair(
     our_paired[places[paired]] = True
     covered = _days_covered(ours, our_paired, policy.days) & _days_covered(theirs, paired, policy.days)
 
-    their_answers = _take(serving, theirs.rows[kept])
-    our_answers = _spread(_take(candidate, ours.rows[places[paired]]), found[kept])
+    their_answers = _take(theirs.grades, kept)
+    our_answers = _spread(_take(ours.grades, places[paired]), found[kept])
     answerable = _answerability(our_answers, their_answers)
     codes = np.ravel_multi_index((answerable, _settled_label(their_answers), _settled_label(our_answers)), _SHAPE)
 
@@ -78,22 +87,22 @@ def pair(
 
 def _distinct(answers: Answers, worst_of_ties: bool) -> _Prompts:
     """A prompt's first answer counts. Among answers of the same instant, the doubt goes against the candidate."""
-    order = np.argsort(answers.prompt)
-    prompts, times = answers.prompt[order], answers.time[order]
-    starts = np.flatnonzero(np.concatenate([[True], prompts[1:] != prompts[:-1]])[: len(prompts)])
-    repeats = np.diff(starts, append=len(prompts))
-    if len(starts) == len(prompts):
-        return _Prompts(prompts, times // DAY_MS, repeats, order)
+    order = np.argsort(answers.prompt).astype(np.int32)
+    prompts = answers.prompt[order]
+    starts = np.flatnonzero(np.concatenate([[True], prompts[1:] != prompts[:-1]])[: len(prompts)]).astype(np.int32)
+    prompts, repeats = prompts[starts], np.diff(starts, append=np.int32(len(order)))
 
+    # One number holds an answer's time, severity and codes, so its minimum does not depend on the order of arrival.
     severity = _SEVERITY[_settled_label(answers)]
-    # Every code enters the rank, so that the order in which answers arrived decides nothing.
-    rank = len(LABELS) - severity if worst_of_ties else severity
-    for codes in answers[2:]:
-        rank = rank << 3 | codes
-    ranked = (rank << _ROW_BITS | np.arange(len(rank)))[order]
-    ranked[times != np.repeat(np.minimum.reduceat(times, starts), repeats)] = np.iinfo(np.int64).max
-    rows = np.minimum.reduceat(ranked, starts) & (2**_ROW_BITS - 1)
-    return _Prompts(prompts[starts], times // DAY_MS, repeats, rows)
+    rank = answers.time[order]
+    days = (rank // DAY_MS).astype(np.int16)
+    for codes in (len(LABELS) - severity if worst_of_ties else severity, *answers[2:]):
+        rank <<= _CODE_BITS
+        rank |= codes[order]
+    first = np.minimum.reduceat(rank, starts)
+    shifts = reversed(range(0, len(_Grades._fields) * _CODE_BITS, _CODE_BITS))
+    grades = _Grades(*((first >> shift).astype(np.uint8) % 2**_CODE_BITS for shift in shifts))
+    return _Prompts(prompts, grades, days, repeats)
 
 
 def _find(wanted: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> tuple[NDArray[np.intp], Mask]:
@@ -107,15 +116,8 @@ def _days_covered(prompts: _Prompts, paired: Mask, days: int) -> Mask:
     return np.bincount(prompts.days[np.repeat(paired, prompts.repeats)], minlength=days) > 0
 
 
-class _Grades(NamedTuple):
-    label: Codes
-    answerable: Codes
-    regrade_label: Codes
-    regrade_answerable: Codes
-
-
-def _take(answers: Answers, rows: NDArray[np.int64]) -> _Grades:
-    return _Grades(*(codes[rows] for codes in answers[2:]))
+def _take(grades: _Grades, rows: Mask | NDArray[np.intp]) -> _Grades:
+    return _Grades(*(codes[rows] for codes in grades))
 
 
 def _spread(grades: _Grades, answered: Mask) -> _Grades:

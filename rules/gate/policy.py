@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -92,7 +92,7 @@ def content_hash(value: object) -> str:
 
 
 def default_policy_text() -> str:
-    return files(__package__).joinpath("default_policy.toml").read_text("utf-8")
+    return Path(__file__).with_name("default_policy.toml").read_text("utf-8")
 
 
 @cache
