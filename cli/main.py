@@ -10,7 +10,7 @@ from ..rules.errors import Exit, OnrecordError
 # Each name is a module of this package that holds a click command of the same name.
 SECTIONS = {
     "Take answers in": ("grade", "ingest", "proxy", "shadow"),
-    "Read results": ("table", "explain", "status"),
+    "Read results": ("table", "explain", "status", "page"),
     "Decide on builds": ("builds", "gate", "probe", "regrade", "colony", "policy", "rules"),
     "Improve": ("corpus", "weekly", "loop", "campaign"),
     "Run": ("demo", "up", "serve", "fleet", "join"),

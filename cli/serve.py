@@ -17,10 +17,10 @@ def serve(service: str) -> None:
     Example:
       NATS_URL=nats://bus.example:4222 onrecord serve grader
     """
-    from ..consumers.services import run_services, services_of
+    from ..consumers.services import run_services
     from ..rules.errors import BadInput
 
     home = open_home()
-    if service not in services_of(home):
+    if service not in home.services:
         raise BadInput(f"this home joined a fleet as a host; the {service} runs on the central home")
     run(run_services(home, [service]), service=True)

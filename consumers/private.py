@@ -9,7 +9,7 @@ import uvloop
 from ..store.home import Home
 from ..store.locks import Lock
 from .logs import configure_logs
-from .services import run_services, services_of
+from .services import run_services
 
 _POLL_SECONDS = 0.03
 
@@ -24,7 +24,7 @@ def main(path: str) -> None:
     configure_logs(logging.WARNING)
     with Home(path) as home:
         if home.lock("private").take_soon():
-            uvloop.run(run_services(home, services_of(home), _unused(home.lock("users"))))
+            uvloop.run(run_services(home, home.services, _unused(home.lock("users"))))
 
 
 if __name__ == "__main__":

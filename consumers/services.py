@@ -15,14 +15,9 @@ from ..store.home import Home
 from ..store.locks import Lock
 from .server import find_server, serve_private_bus
 
-SERVICES = ("grader", "aggregator", "gate")
 _STANDBY_SECONDS = 0.5
 
 log = structlog.get_logger()
-
-
-def services_of(home: Home) -> tuple[str, ...]:
-    return SERVICES if home.settings.central else ("grader",)
 
 
 def stop_signal() -> asyncio.Event:

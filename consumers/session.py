@@ -15,7 +15,6 @@ from ..store.backlog import Backlog
 from ..store.facts import Facts
 from ..store.home import Home
 from .server import find_server
-from .services import SERVICES
 
 DEFAULT_WAIT_SECONDS = 20
 _CONNECT_SECONDS = 3
@@ -29,6 +28,7 @@ class Session:
         self.home = home
         self.private = not home.fleet_bus.url
         self._bus: Bus | None = None
+        self._log_path = home.path / "run" / "private.log"
         self._users = home.lock("users")
         self._started: subprocess.Popen[bytes] | None = None
         self._connecting = asyncio.Lock()
@@ -41,10 +41,10 @@ class Session:
                 self.start_services()
                 try:
                     if not (address := self.home.bus_address()):
-                        raise BusError(f"the private bus did not start; see {self.home.path / 'run' / 'private.log'}")
+                        raise BusError(f"the private bus did not start; see {self._log_path}")
                     self._bus = await connect(address, "command")
                 except BusError:
-                    if time.monotonic() > deadline or (self._started and self._started.poll()):
+                    if time.monotonic() > deadline:
                         raise
                     await asyncio.sleep(_POLL_SECONDS if self.private else 0.25)
             return self._bus
@@ -119,12 +119,16 @@ class Session:
         """Where the home keeps a private bus, start whatever is not running. This does not wait for it."""
         if not self.private or (self._started and self._started.poll() is None):
             return
+        if self._started and self._started.returncode > 0:
+            raise BusError(f"the private services failed; see {self._log_path}")
         if self._users.descriptor is None:
             self._users.take(shared=True)
-        if self.home.lock("private").in_use() or all(self.home.lock(name).in_use() for name in ("server", *SERVICES)):
+        if self.home.lock("private").in_use() or all(
+            self.home.lock(name).in_use() for name in ("server", *self.home.services)
+        ):
             return
         find_server()
-        with (self.home.path / "run" / "private.log").open("wb") as output:
+        with self._log_path.open("wb") as output:
             command = [sys.executable, "-P", "-m", f"{__package__}.private", str(self.home.path)]
             self._started = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

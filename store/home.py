@@ -20,6 +20,7 @@ from .key import Key
 from .ledger import DEFAULT_CITIZEN, Ledger, Recorded
 from .locks import Lock
 
+SERVICES = ("grader", "aggregator", "gate")
 MAX_CITIZENS = 2_000
 # Each open ledger costs up to eight file descriptors, and macOS allows a process 256 by default.
 _OPEN_LEDGERS = 16
@@ -128,6 +129,10 @@ class Home:
             }
         name = self._ledgers_by_id.get(ledger_id)
         return self.ledger_named(name) if name else None
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return SERVICES if self.settings.central else ("grader",)
 
     def lock(self, name: str) -> Lock:
         return Lock(self.path / "run" / f"{name}.lock")

@@ -6,7 +6,8 @@ import time
 from contextlib import contextmanager
 
 from onrecord.bus.connection import until_first
-from onrecord.consumers.services import SERVICES, service
+from onrecord.consumers.services import service
+from onrecord.store.home import SERVICES
 
 
 @contextmanager
