@@ -15,7 +15,7 @@ def up() -> None:
     Example:
       onrecord up
     """
-    from ..consumers.services import run_services, services_of
+    from ..consumers.services import run_services
 
     home = open_home()
-    run(run_services(home, services_of(home)), service=True)
+    run(run_services(home, home.services), service=True)
