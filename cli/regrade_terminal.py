@@ -1,23 +1,16 @@
 """A person grades at the terminal, one key an item."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+from ..probes.regrade.ballot import CHOICES, KEYS, Ballot, BlindItem
 from .render import console, printable
 
-if TYPE_CHECKING:
-    from ..probes.regrade.ballot import Ballot, BlindItem
-
-_KEYS = {
-    "label": {"c": "CORRECT", "a": "ABSTAINED", "f": "FABRICATED", "t": "NO_CLAIM"},
-    "answerable": {"y": "yes", "n": "no"},
-}
 _SKIP, _UNDO, _QUIT = "s", "u", "q"
 
 
-def grade_by_keys(ballot: "Ballot") -> int:
+def grade_by_keys(ballot: Ballot) -> int:
     """Returns how many votes were cast. A vote is final, so the last one is held back until the next key, for undo."""
     items, left, cast = ballot.items(), ballot.left(), 0
     held: tuple[BlindItem, str] | None = None
@@ -32,18 +25,18 @@ def grade_by_keys(ballot: "Ballot") -> int:
             if key == _QUIT or item is None:
                 break
             cast += _cast(ballot, held)
-            held, left = (None if key == _SKIP else (item, _KEYS[item.asks][key])), left - 1
+            held, left = (None if key == _SKIP else (item, KEYS[item.asks][key])), left - 1
     finally:
         cast += _cast(ballot, held)
         ballot.settle()
     return cast
 
 
-def _cast(ballot: "Ballot", held: "tuple[BlindItem, str] | None") -> int:
+def _cast(ballot: Ballot, held: tuple[BlindItem, str] | None) -> int:
     return 0 if held is None or ballot.record({held[0].id: held[1]}) else 1
 
 
-def _ask(item: "BlindItem | None", left: int, can_undo: bool) -> str:
+def _ask(item: BlindItem | None, left: int, can_undo: bool) -> str:
     click.clear()
     if item:
         _show(item, left)
@@ -51,7 +44,7 @@ def _ask(item: "BlindItem | None", left: int, can_undo: bool) -> str:
         click.echo("That was the last item.")
     actions = ({_SKIP: "skip"} if item else {}) | ({_UNDO: "undo"} if can_undo else {}) | {_QUIT: "save and quit"}
     click.echo("  ".join(f"[{key}] {action}" for key, action in actions.items()))
-    while (key := _key()) not in actions and not (item and key in _KEYS[item.asks]):
+    while (key := _key()) not in actions and not (item and key in KEYS[item.asks]):
         pass
     return key
 
@@ -63,9 +56,7 @@ def _key() -> str:
         return _QUIT
 
 
-def _show(item: "BlindItem", left: int) -> None:
-    from ..probes.regrade.ballot import CHOICES
-
+def _show(item: BlindItem, left: int) -> None:
     screen = console()
     screen.print(f"{left} left", style="dim")
     sections = [
@@ -80,5 +71,5 @@ def _show(item: "BlindItem", left: int) -> None:
     screen.print(
         "\n" + ("Which is this answer?" if item.asks == "label" else "Does the context answer it?"), style="bold"
     )
-    for key, choice in _KEYS[item.asks].items():
+    for key, choice in KEYS[item.asks].items():
         screen.print(f"[{key}] {choice}: {CHOICES[item.asks][choice]}")

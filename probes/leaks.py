@@ -52,12 +52,23 @@ def scan_file(guard: LeakGuard, path: str | Path) -> Iterator[tuple[int, Leak]]:
     """Each leak with its line. A JSON line is one row; in other text an item may run over several lines."""
     stretch = _Stretch(guard)
     for number, line in _lines(path):
-        row = _json_row(line)
-        hashed = guard.hashed(_ESCAPE.sub(_unescaped, line if row is None else row))
+        text, is_row = _searched(line)
+        hashed = guard.hashed(text)
         leaks = guard.locate(hashed)
-        yield from stretch.add(number, hashed, list(leaks)) if row is None else stretch.finish()
+        yield from stretch.finish() if is_row else stretch.add(number, hashed, list(leaks))
         yield from ((number, leak) for leak in leaks)
     yield from stretch.finish()
+
+
+def row_leaks(guard: LeakGuard, line: str) -> list[Leak]:
+    """What `scan_file` would find in one JSON line."""
+    return guard.find(_searched(line)[0]) if guard.sets else []
+
+
+def _searched(line: str) -> tuple[str, bool]:
+    """A line's words, and whether it is a JSON row. Escapes are undone either way, since a value may hold JSON."""
+    row = _json_row(line)
+    return _ESCAPE.sub(_unescaped, line if row is None else row), row is not None
 
 
 class _Stretch:

@@ -34,6 +34,7 @@ _CAPITALISED = re.compile(r"\b(?![A-Z]{1,4}s?\b)(?:(?<=[^\s.!?:|-] )[A-Z][^\W\d_
 
 # A term's weight is a rough measure of how unlikely unrelated text is to hold it.
 _WORD, _SUBJECT, _SMALL_NUMBER, _NUMBER, _NAME, _ID = 10, 15, 12, 25, 25, 50
+_LIGHTEST_SENTENCE = 70
 _UNIQUE_ID_CHARS = 12
 
 
@@ -138,18 +139,21 @@ class _Scales:
         """It needs `share` of the weight but no less than `least`, and `anchor_share` of the anchors' weight."""
         weights = self.weights(found)
         anchors = self.anchors(weights)
+        total, anchored = sum(weights.values()), sum(weights[term] for term in anchors)
+        window = len(found) + 5 if part == "question" else 2 * len(found) + 4
         if not anchors:
             # Common words alone are weaker evidence than a name or a value among them.
-            share, least = (1 + share) / 2 - 0.05, least + _WORD
-        needed = max(round(share * sum(weights.values())), least)
-        anchors_needed = round(anchor_share * sum(weights[term] for term in anchors))
-        if part == "question" and anchors:
+            return _Draft(part, window, weights, max(round((0.45 + share / 2) * total), least + _WORD))
+        needed = max(round(share * total), least)
+        if len(weights) >= 3 and (part != "sentence" or total >= _LIGHTEST_SENTENCE):
+            # A text too light to reach `least` is still found where little or nothing of it is missing.
+            needed = min(needed, round(0.85 * total) if part == "record" and len(anchors) > 1 else total)
+        if part == "question":
             # Prose about the same subject shares a question's words, but not its mark.
-            weights["?"] = _WORD
+            weights["?"] = _WORD if total >= least - _WORD else _WORD // 2
             # To name the subject and ask something else of it is no leak.
-            needed = max(needed, sum(weights[term] for term in anchors) + _SUBJECT)
-        window = len(found) + 5 if part == "question" else 2 * len(found) + 4
-        return _Draft(part, window, weights, needed, anchors, anchors_needed)
+            needed = max(needed, anchored + _SUBJECT)
+        return _Draft(part, window, weights, needed, anchors, round(anchor_share * anchored))
 
 
 def _drafts(item: Probed, template: set[str]) -> Iterator[_Draft]:
@@ -170,15 +174,23 @@ def _drafts(item: Probed, template: set[str]) -> Iterator[_Draft]:
         if len(weights) >= 3:
             yield _Draft(part, len(found), weights, sum(weights.values()))
 
-    # The whole of the right answer, beside enough of the question to show what it answers.
     if value := scales.weights(term for term in gold if term not in question):
-        asked, whole = scales.weights(question), sum(value.values())
-        needed = max(whole + max(round(0.5 * sum(asked.values())), _NAME + _WORD), 60)
-        # A small number or a plain word is the answer to many questions, so the subject must be named as well.
-        named = scales.anchors(asked) if whole < 2 * _NAME else frozenset()
-        whole += sum(asked[term] for term in named)
-        yield _Draft("answer", 2 * len(question + gold) + 4, asked | value, needed, named.union(value), whole)
+        yield _answer_draft(scales, question, value)
 
     for term in dict.fromkeys(record):
         if len(term) >= _UNIQUE_ID_CHARS and not term.isalpha() and not is_number(term):
             yield _Draft("id", 1, {term: _ID}, _ID)
+
+
+def _answer_draft(scales: _Scales, question: Sequence[str], value: dict[str, int]) -> _Draft:
+    """The whole of the right answer, beside enough of the question to show what it answers."""
+    asked, worth = scales.weights(question), sum(value.values())
+    weights = asked | value
+    # A small number or a plain word is the answer to many questions, so the subject must be named as well.
+    subject = scales.anchors(asked) if worth < 2 * _NAME else frozenset()
+    anchors = subject.union(value)
+    anchored = sum(weights[term] for term in anchors)
+    needed = max(worth + max(sum(asked.values()) // 2, _NAME + _WORD), 60)
+    if subject:
+        needed = min(needed, max(anchored + _WORD, round(0.65 * sum(weights.values()))))
+    return _Draft("answer", 2 * (len(question) + len(value)) + 4, weights, needed, anchors, anchored)

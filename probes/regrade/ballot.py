@@ -27,6 +27,10 @@ CHOICES: dict[Asks, dict[str, str]] = {
         "no": "The context does not hold it, even if it holds something like it.",
     },
 }
+KEYS: dict[Asks, dict[str, str]] = {
+    "label": {"c": "CORRECT", "a": "ABSTAINED", "f": "FABRICATED", "t": "NO_CLAIM"},
+    "answerable": {"y": "yes", "n": "no"},
+}
 _SPELLINGS = {"true": "yes", "false": "no", "y": "yes", "n": "no"}
 _MAX_NAME_CHARS = 200
 

@@ -184,3 +184,25 @@ def test_probe_asks_are_recognised(home):
     assert asked(item.question, "You are Vesper.", f"Record excerpt:\n{item.excerpt}")
     assert not asked(item.question, "The pool was drained.")
     assert not asked("Is that many?", item.excerpt)
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("How many jars are on shelf three?", True),
+        ("There are 32 jars on shelf 3.", True),
+        ("The night crew checked it: shelf 3, thirty-two jars.", True),
+        ("Where is shelf 3?", False),
+        ("Shelf 300 holds 77 jars. It was checked by the night crew.", False),
+        ("How many jars does shelf 99 hold?", False),
+    ],
+)
+def test_items_that_differ_only_in_small_numbers(text, found):
+    """Where a whole set has one wording, its numbers tell its items from others."""
+    record = "Shelf {} holds {} jars. It was checked by the night crew."
+    items = [
+        Item(str(n), "present", record.format(n, 7 * n + 11), question.format(n), str(7 * n + 11))
+        for n in range(1, 21)
+        for question in ("How many jars does shelf {} hold?", "How many jars stood on shelf {} last winter?")
+    ] + [Item("a", "absent", record.format(3, 32), "Who built shelf 3?")]
+    assert bool(LeakGuard(KEY, {"jars": fingerprint(KEY, items)}).find(text)) is found
