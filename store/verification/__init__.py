@@ -1,0 +1,1 @@
+"""The checks behind `onrecord verify`. They read, and mend nothing."""
