@@ -42,8 +42,8 @@ def colony(files: tuple[str, ...]) -> None:
     receipt = OutcomeBook(facts).add(outcomes, "file")
     successes = sum({outcome.id: outcome.passed for outcome in reversed(outcomes)}.values())
     click.echo(
-        f"{receipt.new:,} new, {receipt.duplicates:,} duplicates, {rows.count(None):,} left out as unsettled, "
-        f"{len(errors):,} bad. Successes among the {len({outcome.id for outcome in outcomes}):,} read: {successes:,}."
+        f"{receipt.new:,} new, {receipt.duplicates:,} duplicates, {rows.count(None):,} left out "
+        f"(unsettled, or of another `kind`), {len(errors):,} bad. Successes among the {len({outcome.id for outcome in outcomes}):,} read: {successes:,}."
     )
     if tags := OutcomeCounts(facts).unpinned:
         note(f"Verdicts on {', '.join(tags)} count for no build until `onrecord builds pin TAG DIGEST`.")

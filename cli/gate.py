@@ -1,13 +1,14 @@
 """`onrecord gate`."""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
 
-from ..rules.builds import short_build
 from ..rules.errors import BusError, Exit
-from .render import note, print_json, print_table, progress
+from .render import note, print_json, progress
 from .running import open_home, report_missing, run, wait_option
+from .verdicts import heading, print_figures, print_verdict, say
 
 if TYPE_CHECKING:
     from ..bus.gate_messages import Verdict
@@ -47,7 +48,6 @@ def gate(
     from ..store.builds import current_candidate
     from ..store.facts import Facts
     from ..store.verdicts import Verdicts
-    from .verdicts import print_figures, print_verdict
 
     if sum([candidate is not None or serving is not None, replay_id is not None, history]) > 1:
         raise click.UsageError("Give only one of CANDIDATE, --replay and --history.")
@@ -91,7 +91,8 @@ async def _ask(home: "Home", candidate: str, serving: str | None, wait: float) -
     from ..store.backlog import Backlog
 
     async with session(home) as opened:
-        with progress("Grading", Backlog(home).ungraded()) as advance:
+        ungraded = Backlog(home).ungraded()
+        with progress("Grading", ungraded) if ungraded else nullcontext(lambda _: None) as advance:
             complete = report_missing(await opened.settle(wait, advance))
         start_seconds = _PRIVATE_START_SECONDS if opened.private else min(wait, 3)
         verdict = await ask_gate(await opened.bus(), candidate, serving, start_seconds)
@@ -107,15 +108,6 @@ def _print_history(verdicts: list["Verdict"], as_json: bool) -> None:
     if not verdicts:
         note("This home holds no verdicts.")
         return
-    rows = [
-        (
-            f"{one.ts:%Y-%m-%d %H:%M}",
-            one.id,
-            one.verdict + (" (what-if)" if one.what_if else ""),
-            short_build(one.candidate),
-            short_build(one.serving or "-"),
-            ", ".join(one.reasons),
-        )
-        for one in verdicts
-    ]
-    print_table(["UTC", "id", "verdict", "candidate", "serving", "reasons"], rows)
+    for verdict in verdicts:
+        click.echo(f"{verdict.ts:%Y-%m-%d %H:%M} UTC  {verdict.id}")
+        say(heading(verdict) + (f": {', '.join(verdict.reasons)}" if verdict.reasons else ""), "  ")

@@ -32,8 +32,8 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
     """Put this host's served prompts to a candidate, and record its answers as shadow traffic.
 
     It starts with the prompts recorded today, goes on where it last stopped, and follows the ledgers until it is
-    interrupted. Each answer is dated as the served one. Without --model it follows the candidate of `onrecord builds candidate`. It exits with 4 if the
-    tag stands for another digest.
+    interrupted. Each answer is dated as the served one. Without --model it follows the candidate of
+    `onrecord builds candidate`. It exits with 4 if the tag stands for another digest.
 
     \b
     Example:

@@ -37,10 +37,15 @@ def say(text: str, indent: str = "") -> None:
     click.echo("\n".join(lines))
 
 
-def print_verdict(verdict: "Verdict") -> None:
+def heading(verdict: "Verdict") -> str:
     against = f" against {short_build(verdict.serving)}" if verdict.serving else ""
-    builds = printable(f"{short_build(verdict.candidate)}{against}{' (what-if)' if verdict.what_if else ''}")
-    click.echo(f"{click.style(verdict.verdict, fg=_COLOURS[verdict.verdict], bold=True)}  {builds}")
+    return printable(
+        f"{verdict.verdict}  {short_build(verdict.candidate)}{against}{' (what-if)' if verdict.what_if else ''}"
+    )
+
+
+def print_verdict(verdict: "Verdict") -> None:
+    click.secho(heading(verdict), fg=_COLOURS[verdict.verdict], bold=True)
     statuses = (f"{name} {click.style(status, fg=_COLOURS[status])}" for name, status in verdict.evaluators.items())
     click.echo("  " + ", ".join(statuses))
     for code, message in zip(verdict.reasons, verdict.messages, strict=True):
@@ -69,7 +74,7 @@ def _print_traffic(case: "Case", result: "TrafficResult") -> None:
     click.echo()
     say(
         "Rates, their Wilson 95% intervals and Tango's bound count every doubt against the candidate. "
-        "The sign test counts every doubt for it, and gives the prompts lost and won."
+        "The sign test, with its prompts lost : won, and any rate after `or` count every doubt for it."
     )
     unanswered = sum(cell.prompts for cell in evidence.cells if cell.candidate is None)
     say(
@@ -81,11 +86,17 @@ def _print_traffic(case: "Case", result: "TrafficResult") -> None:
 
 
 def _comparison_cells(comparison: "Comparison") -> list[str]:
-    pairs, favoured = comparison.against, comparison.favoured
-    rates = [rate(wrong + pairs.both, pairs.n) for wrong in (pairs.worse, pairs.better)]
+    against, favoured = comparison.against, comparison.favoured
+
+    def rates(wrong: int, wrong_if_favoured: int) -> str:
+        one, other = rate(wrong + against.both, against.n), rate(wrong_if_favoured + favoured.both, favoured.n)
+        lines = [f"{one.rate:.1%} of {one.n:,}", f"{one.low:.1%}–{one.high:.1%}"] if one.n else ["no data"]
+        return "\n".join([*lines, *([f"or {other.rate:.1%}"] if other.n and other != one else [])])
+
     return [
         _MEASURES[comparison.measure],
-        *(f"{one.rate:.1%} of {one.n:,}\n{one.low:.1%}–{one.high:.1%}" if one.n else "no data" for one in rates),
+        rates(against.worse, favoured.worse),
+        rates(against.better, favoured.better),
         ("no data" if comparison.bound is None else f"{comparison.bound:+.3f}") + f"\n({comparison.margin:+.3f})",
         f"p = {comparison.p_worse:.2g}\n{favoured.worse:,} : {favoured.better:,}",
         "fail" if comparison.fails else "pass" if comparison.passes else "hold",

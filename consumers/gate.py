@@ -45,7 +45,7 @@ log = structlog.get_logger()
 
 async def serve_gate(home: Home, bus: Bus) -> None:
     service, listener = GateService(home, bus), ColonyListener(home, bus)
-    await until_first(service.run(), listener.run())
+    await until_first(listener.run(), service.run())
 
 
 class GateService:

@@ -11,6 +11,8 @@ from .reasons import Needs
 
 MOST_PROMPTS = 1_000_000
 
+# At the size where the expected counts just decide, chance leaves half of all samples undecided.
+_HEADROOM = 1.5
 # Sample sizes a fifth apart: the estimate is no finer than that.
 _SIZES = [*(round(20 * 1.2**step) for step in range(60)), MOST_PROMPTS]
 
@@ -22,15 +24,17 @@ def estimate_needs(evidence: TrafficEvidence, policy: TrafficPolicy) -> Needs | 
     waiting = [backlog for backlog in evidence.backlog if backlog.answers]
     if not waiting:
         size = _deciding_size(answered, policy)
-        return None if size is None else Needs(prompts=_rounded_up(max(size - have, have / 10)))
+        return None if size is None else Needs(prompts=_rounded_up(max(_HEADROOM * size - have, have / 10)))
 
     # A regraded prefix is a fair sample. The prompts that the rules could decide are only the next best thing.
     size = _deciding_size(evidence.prefix or [cell for cell in answered if _decided(cell)], policy)
     if size is None:
         return Needs(regrades=_rounded_up(waiting[0].answers))
-    if enough := next((backlog for backlog in waiting if backlog.prompts >= size), None):
+    wanted = _HEADROOM * size
+    if size <= have:
+        enough = next((backlog for backlog in waiting if backlog.prompts >= wanted), waiting[-1])
         return Needs(regrades=_rounded_up(enough.answers))
-    return Needs(prompts=_rounded_up(size - have), regrades=_rounded_up(waiting[-1].answers * size / have))
+    return Needs(prompts=_rounded_up(wanted - have), regrades=_rounded_up(waiting[-1].answers * wanted / have))
 
 
 def _decided(cell: Cell) -> bool:

@@ -196,8 +196,17 @@ def main():
         default=[Path(__file__).parents[2] / "loop" / "demo" / "answers.jsonl"],
         help="labelled answers on which to measure the rules' undecided shares",
     )
+    parser.add_argument(
+        "--undecided",
+        type=float,
+        nargs=4,
+        metavar=("CORRECT", "ABSTAINED", "FABRICATED", "OPEN"),
+        help="the shares themselves, in place of --cases",
+    )
     options = parser.parse_args()
-    measured = replace(measured_world(options.cases), disagreement=DISAGREEMENT)
+    shares = options.undecided
+    measured = World(judge=tuple(shares[:3]), open=shares[3]) if shares else measured_world(options.cases)
+    measured = replace(measured, disagreement=DISAGREEMENT)
     print(
         "Undecided: {:.0%} of correct answers, {:.0%} of abstentions, {:.0%} of fabrications;".format(*measured.judge),
         end=" ",

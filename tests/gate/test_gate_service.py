@@ -228,6 +228,7 @@ def test_colony_verdicts_count_once_from_bus_and_file(fleet, cli, nats_url, tmp_
         own = {"v": 1, "outcomes": [{"id": "mine", "passed": True, "digest": NEW}] * 2}
         return json.loads((await client.request("onrecord.outcomes", json.dumps(own).encode(), timeout=30)).data)
 
+    assert counted() == {"passed": 0, "settled": 0}
     assert on_bus(nats_url, publish) == {"new": 1, "duplicates": 1, "v": 1}
     eventually(lambda: counted() == {"passed": 1, "settled": 3})
     rows = [

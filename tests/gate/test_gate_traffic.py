@@ -65,7 +65,7 @@ def test_a_few_prompts_decide_nothing():
     times = result.needs.prompts // 40 + 2
     assert judge(*(Cell(c.answerable, c.serving, c.candidate, c.prompts * times) for c in cells)).status == "pass"
     assert (
-        judge(*(Cell(c.answerable, c.serving, c.candidate, c.prompts * (times // 2)) for c in cells)).status == "hold"
+        judge(*(Cell(c.answerable, c.serving, c.candidate, c.prompts * (times // 3)) for c in cells)).status == "hold"
     )
 
 
