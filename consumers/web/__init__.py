@@ -1,0 +1,1 @@
+"""The page that `up` serves on loopback, and `/metrics`."""

@@ -1,0 +1,85 @@
+"""The first view: rates by day and build."""
+
+from collections import Counter, defaultdict
+
+from ...rules.days import now_ms, to_day, today
+from ...store.bindings import known_names
+from ...store.builds import current_candidate, serving_build
+from ...store.counts import Counts
+from ...store.facts import Facts
+from ...store.grades import Grades
+from ...store.tables import Tables
+from .charts import Point, chart
+from .series import MEASURES, series_of
+from .site import Asked, Shown, Site
+
+PERIODS = (7, 30, 90, 365)
+_DEFAULT_DAYS = 30
+_MOST_CHARTED = 6
+_MOST_BUILDS = 50
+_MOST_ROWS = 100
+
+
+def rates(site: Site, asked: Asked) -> Shown:
+    if not site.central:
+        return _own_labels(site)
+    length = min(max(asked.number("days", _DEFAULT_DAYS), 1), PERIODS[-1])
+    days, until = Counts(site.home).days(), asked.day("until")
+    # The period ends with the answers, so that an old log shows at once, and one wrong date does not hide the rest.
+    last = max((day for day in days if day <= (today() + 1 if until is None else until)), default=min(days, default=0))
+    rows = [row for row in Tables(site.home).rows(last - length + 1) if to_day(row.day) <= last]
+    rulers = list(dict.fromkeys(row.ruler for row in reversed(rows)))
+    ruler = next((each for each in (asked.text("ruler"), Grades(site.home).ruler, *rulers) if each in rulers), None)
+    if not ruler:
+        return {"series": []}
+
+    roles = _roles(site)
+    series = sorted(series_of(rows, ruler), key=lambda each: (each.build not in roles, each.kind))
+    chosen = [each for each in series if each.build == asked.text("build")] or series
+    charted = chosen[:_MOST_CHARTED]
+    span = [to_day(row.day) for each in charted for row in each.rows]
+    daily = sorted((row for each in chosen for row in each.rows), key=lambda row: row.day, reverse=True)
+    return {
+        "series": chosen[:_MOST_BUILDS],
+        "all_series": len(series),
+        "chosen_series": len(chosen),
+        "charted": charted,
+        "charts": {
+            measure: chart(
+                [[Point(to_day(row.day), getattr(row, measure)) for row in each.rows] for each in charted],
+                min(span),
+                max(span),
+            )
+            for measure in MEASURES
+        },
+        "measures": MEASURES,
+        "roles": roles,
+        "daily": daily[:_MOST_ROWS],
+        "all_rows": len(daily),
+        "first": daily[-1].day,
+        "last": daily[0].day,
+        "earlier": max((day for day in days if day <= last - length), default=None),
+        "later": max((day for day in days if last < day <= last + length), default=None)
+        or min((day for day in days if day > last), default=None),
+        "periods": PERIODS,
+        "length": length,
+        "rulers": rulers,
+        "ruler": ruler,
+    }
+
+
+def _roles(site: Site) -> dict[str, str]:
+    facts, names = Facts(site.home), known_names(site.home)
+    candidate = current_candidate(facts)
+    named = {"candidate": candidate and candidate.build, "serving": serving_build(facts)}
+    return {names.resolve(build, now_ms()).build: role for role, build in named.items() if build}
+
+
+def _own_labels(site: Site) -> Shown:
+    """All that a host holds without the central counts: its own labels, by build."""
+    ruler = Grades(site.home).ruler
+    labels: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for group, count in site.answers.counts().items():
+        if group.ruler == ruler and group.kind != "probe":
+            labels[group.build, group.kind][group.label] += count
+    return {"own": sorted(labels.items(), key=lambda item: -item[1].total())[:_MOST_BUILDS], "ruler": ruler}
