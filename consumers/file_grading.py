@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain, islice
 
 import msgspec
 
@@ -12,7 +13,6 @@ from ..producers.files.source import RawRow, file_name
 from ..rules.builds import build_name
 from ..rules.record import Answer, Grade, Kind, Label
 from ..rules.ruler import load_ruler
-from .workers import Workers
 
 _CHUNK_ROWS = 400
 _CHUNK_CHARS = 400_000
@@ -43,8 +43,16 @@ def grade_files(
     paths: Sequence[str], reading: Reading, extra_rules: str = "", with_text: frozenset[Label] = frozenset()
 ) -> Generator[list[Outcome], None, None]:
     """What became of each row, a batch at a time and in the files' order. The workers do the parsing too."""
+    work, chunks = partial(_grade, reading, extra_rules, with_text), _chunks(paths, reading)
+    first = list(islice(chunks, 2))
+    if len(first) < 2:
+        # Even importing the workers takes longer than grading a small file.
+        yield from map(work, first)
+        return
+    from .workers import Workers
+
     with closing(Workers()) as workers:
-        yield from workers.map(partial(_grade, reading, extra_rules, with_text), _chunks(paths, reading))
+        yield from workers.map(work, chain(first, chunks))
 
 
 def _chunks(paths: Sequence[str], reading: Reading) -> Iterator[_Chunk]:

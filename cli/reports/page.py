@@ -1,7 +1,6 @@
 """The HTML report: one file, with no script and nothing to fetch."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from ...rules.record import Label
@@ -18,7 +17,7 @@ _MARGIN = 600
 def write_page(path: Path, findings: Findings, ruler: Ruler, sources: Sequence[str], notes: Sequence[str]) -> None:
     import jinja2
 
-    source = files(__package__).joinpath("report.html").read_text("utf-8")
+    source = Path(__file__).with_name("report.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     builds = findings.builds()
     page = template.render(

@@ -15,7 +15,7 @@ DateOrder = Literal["dmy", "mdy"]
 YEARS = range(1970, 2200)
 
 _BLANKS = frozenset({"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "<na>", "-"})
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+_TRUTHS: dict[str, bool] = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")

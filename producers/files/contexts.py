@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...rules.errors import BadInput
-from ...rules.record import Passage, check_nesting
+from ...rules.record import Passage
 from ..chat import as_json
 from .json_rows import parse_json
 from .source import fold
@@ -16,7 +16,7 @@ _TEXT_KEYS = ("text", "content", "page_content")
 _ID_KEYS = ("id", "memory_id")
 _SCORES = frozenset({"similarity", "strength", "score", "distance", "relevance"})
 _OPENS_A_VALUE = re.compile(r"""\s*(\[\s*["'{\]]|\{\s*["'}])""")
-_PYTHON_STRING = re.compile(r"""('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")(\s*+(?=['"]))?""")
+_PYTHON_STRING = re.compile(r"""('(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)(\s*+(?=['"]))?""")
 _MAX_PYTHON_CHARS = 2**21
 
 
@@ -31,8 +31,7 @@ def unpacked(value: Any) -> Any:
             warnings.simplefilter("ignore")
             # NumPy prints no commas between items, and Python would join such strings into one.
             listed = _PYTHON_STRING.sub(lambda string: string[1] + ("" if string[2] is None else ","), value.strip())
-            check_nesting(literal := ast.literal_eval(listed))
-            return parse_json(as_json(literal))
+            return parse_json(as_json(ast.literal_eval(listed)))
     return value
 
 

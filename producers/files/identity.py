@@ -1,6 +1,7 @@
 """Ids for rows that have none, made so that reading a file again, in any format, counts nothing twice."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -14,16 +15,20 @@ _encode = msgspec.msgpack.encode
 
 
 def content_hash(answer: Answer) -> bytes:
-    """Covers what every format can carry, less the white space around texts, which they do not all keep."""
+    """Covers what every format can carry, less what saving a text again may change."""
     content = (
-        answer.question.strip(),
-        [passage.text.strip() for passage in answer.context],
-        answer.answer.strip(),
+        _plain(answer.question),
+        [_plain(passage.text) for passage in answer.context],
+        _plain(answer.answer),
         (answer.citizen, answer.model, answer.digest, answer.wrapper, answer.channel, answer.kind),
         answer.temperature,
         answer.ts and to_ms(answer.ts),
     )
     return hashlib.sha256(_encode(content)).digest()[:12]
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\r\n", "\n").strip()
 
 
 def with_ids(items: Iterable[Item], repeats: dict[bytes, int]) -> Iterator[Item]:

@@ -16,7 +16,7 @@ from .tables import Header, as_header, table_rows
 MAX_TITLE_LINES = 50
 
 _PEEK_CHARS = 2**16
-_JSON_VALUES = re.compile(r'\s*(\[\s*([{\]]|$)|\{\s*$|\{\s*"[^"]*"\s*:\s*[\[{]\s*$)')
+_ARRAY = re.compile(r"\s*\[\s*([{\]]|$)")
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -103,15 +103,16 @@ def find_layout(text: TextIO, expect: Collection[str]) -> tuple[Layout, list[tup
     headers: list[tuple[Header, int]] = []
     openings = _openings(text)
     for number, opening in islice(openings, MAX_TITLE_LINES):
-        if not headers and _JSON_VALUES.match(opening):
+        if not headers and _ARRAY.match(opening):
             return Layout(values=True), [(number, opening)]
         line = next(numbered(text, opening=opening))[1]
         head.append((number, line))
         if not headers and opening.lstrip().startswith("{"):
-            # After a line that ends in a comma, the next tells a wrapped object from a row of its own.
-            if isinstance(line, str) and line.rstrip().endswith(",") and (following := next(openings, None)):
-                if following[1].lstrip().startswith('"'):
-                    return Layout(values=True), [(number, line + following[1])]
+            # After a line that ends open, the next tells an object that goes on from a row of its own.
+            ends_open = isinstance(line, str) and line.rstrip().endswith((",", "{", "["))
+            if ends_open and (following := next(openings, None)):
+                if following[1].startswith(('"', " ", "\t")):
+                    return Layout(values=True), [(number, f"{line}{following[1]}")]
                 head.append(next(numbered(text, *following)))
             return Layout(), head
         if isinstance(line, Fault):

@@ -62,7 +62,7 @@ def _call(call: Any, name: str) -> dict[str, Any]:
 
 
 class Digests:
-    """Tags move, so Ollama is asked after each batch of answers. Any other server is asked once a minute at most."""
+    """Tags move, so Ollama is asked after each batch of answers. Any other server is asked once a minute."""
 
     def __init__(self, client: aiohttp.ClientSession, upstream: str) -> None:
         self._client, self._url = client, f"{upstream}/api/tags"
@@ -74,13 +74,14 @@ class Digests:
         self._by_tag = {}
         if not self._is_ollama and time.monotonic() < self._not_before:
             return
-        self._not_before = time.monotonic() + _RETRY_SECONDS
         headers = {"Authorization": authorization} if authorization else {}
         try:
             async with self._client.get(self._url, headers=headers, timeout=_LOOKUP, allow_redirects=False) as response:
                 self._by_tag = await read_digests(response)
         except (aiohttp.ClientError, TimeoutError, ValueError):
             return
+        if response.status < 500:
+            self._not_before = time.monotonic() + _RETRY_SECONDS
         self._is_ollama |= bool(self._by_tag)
 
     def of(self, model: str) -> str:

@@ -25,6 +25,7 @@ NAMES = ("citizen", "channel", "digest", "wrapper")
 
 _OUR_HEADERS = "x-onrecord-"
 _CHAT_PATHS = ("/chat/completions", *ollama.PATHS)
+_OTHER_MODEL_PATHS = ("/v1/responses", "/v1/completions", "/v1/messages")
 # These describe one connection, and not the message (RFC 9110, section 7.6.1).
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
@@ -120,6 +121,7 @@ def _client() -> aiohttp.ClientSession:
 class _Forwarder:
     def __init__(self, client: aiohttp.ClientSession, upstream: str, settings: Settings, tap: Tap) -> None:
         self._client, self._upstream, self._settings, self._tap = client, upstream, settings, tap
+        self._unannounced = set(_OTHER_MODEL_PATHS)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if not request.raw_path.startswith("/"):
@@ -150,6 +152,9 @@ class _Forwarder:
 
     def _exchange(self, request: web.BaseRequest) -> Exchange | None:
         headers, path = request.headers, request.path.rstrip("/")
+        if path in self._unannounced:
+            self._unannounced.remove(path)
+            log.warning("passed_on_unrecorded", path=path, reason="only chat completions are recorded")
         if request.method != "POST" or not path.endswith(_CHAT_PATHS) or f"{_OUR_HEADERS}skip" in headers:
             return None
         names = {name: headers.get(_OUR_HEADERS + name) or self._settings.names.get(name, "") for name in NAMES}

@@ -59,8 +59,7 @@ def proxy_before(upstream, env, folder):
     with Process([*ONRECORD, "proxy", "--upstream", upstream, "--port", str(port)], env, folder / "proxy.log") as proxy:
         eventually(lambda: listening(port))
         yield port
-        proxy.terminate()
-        proxy.wait()
+        assert proxy.stop() == 0, proxy.log.read_text()
 
 
 def recorded(folder):

@@ -164,6 +164,7 @@ def test_mapped_columns_and_defaults():
 def test_the_content_hash_follows_content_and_not_format():
     """Spelling does not change a row's identity; its build and its time do."""
     assert len({content_hash(read(row)) for row in ROWS[:-1]}) == 1
+    assert len({content_hash(read(ROWS[0] | {"answer": text})) for text in ("é 1\n2", "e\u0301\xa01\r\n2 ")}) == 1
     changes = ({}, {"model": "b"}, {"ts": 1790694000}, {"answer": "26"}, {"shadow": True})
     assert len({content_hash(read(ROWS[0] | change)) for change in changes}) == len(changes)
 

@@ -92,6 +92,13 @@ def test_a_bad_line_is_named_and_its_neighbours_kept(read, monkeypatch, bad, cau
     assert "SECRET" not in message
 
 
+@pytest.mark.parametrize("first", ["{", '{"id": 0,', '{"id": [', 'note": "the end of a row"}'])
+def test_a_broken_first_line_does_not_change_the_layout(read, first):
+    """A log that begins with half a row is still JSON Lines."""
+    (line, _), *rest = read(f"{first}\n{LINES}")
+    assert (line, rest) == (1, ROWS)
+
+
 def test_a_stray_quote_costs_one_row(read):
     """The rows that an unclosed quote would swallow are still read; in plain TSV the quote is text."""
     (line, cause), *rest = read('id,note\na,"open\nb,fine\nc,1,2\nd\n')

@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -106,3 +108,13 @@ def test_workers_keep_the_order_and_the_line_numbers(cli, write, monkeypatch):
     chunked = cli("grade", "--jsonl", name)
     assert (chunked.stdout, chunked.stderr) == (whole.stdout, whole.stderr)
     assert len(whole.stdout.splitlines()) == 21
+
+
+def test_the_manuals_example_test_passes():
+    """The test that docs/files.md shows runs as it is written."""
+    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    names["test_the_agent_invents_nothing"](lambda question, context: "That is not in my record.")
+    with pytest.raises(AssertionError):
+        names["test_the_agent_invents_nothing"](lambda question, context: "It has 31 disks.")

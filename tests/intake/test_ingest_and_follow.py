@@ -1,6 +1,5 @@
 import gzip
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -12,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from onrecord.producers.files import follow, growing
@@ -184,8 +183,12 @@ def test_other_files_in_the_folder_are_left_alone(follower):
 STEPS = ["write"] * 3 + ["repeat", "half", "look", "look", "restart", "rename", "copytruncate", "compress", "truncate"]
 
 
-@settings(derandomize=True, max_examples=int(os.environ.get("FOLLOW_EXAMPLES", "60")), deadline=None)
+@settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.sampled_from(STEPS), min_size=6, max_size=25))
+@example(["write", "rename", "compress"])
+@example(["write", "copytruncate", "write"])
+@example(["rename", "write", "half", "restart", "compress", "copytruncate"])
+@example(["write", "look", "restart", "write", "rename", "compress", "write", "repeat", "rename", "write", "repeat"])
 def test_any_history_of_a_log_is_recorded_exactly_once(steps):
     """Whatever the order of writes, rotations, truncations and restarts, each row written is on record once."""
     with (

@@ -1,6 +1,8 @@
 import asyncio
 import gzip
 import json
+import re
+import sys
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
@@ -268,3 +270,23 @@ async def test_an_unusable_upstream_is_refused_without_echo(through, url):
         async with through(upstream=url.format(port=port), port=port):
             pass
     assert KEY not in str(error.value)
+
+
+async def test_the_command_serves_until_stopped_and_logs_no_secret(home, upstream):
+    """It prints its address, warns once of a route that it does not record, and stops cleanly with a count."""
+    words = ["-m", "onrecord.cli", "proxy", "--upstream", upstream.url, "--port", "0", "--citizen", "ada"]
+    process = await asyncio.create_subprocess_exec(sys.executable, *words, stderr=asyncio.subprocess.PIPE)
+    try:
+        port = int(re.search(rb"clients at http://127\.0\.0\.1:(\d+)/v1", await process.stderr.readline())[1])
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as client:
+            for path in ("/v1/responses", "/v1/responses", "/v1/chat/completions"):
+                await (await client.post(path, json=REQUEST)).read()
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(f"GET / HTTP/1.1\r\nAuthorization {KEY}\r\n\r\n".encode())
+        assert b" 400 " in await reader.readline()
+        writer.close()
+    finally:
+        process.terminate()
+    said = (await process.communicate())[1].decode()
+    assert (process.returncode, said.count("passed_on_unrecorded"), KEY in said) == (0, 1, False)
+    assert (said.splitlines()[-1], recorded(home)[0].citizen) == ("Recorded 1 answer.", "ada")
