@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from ...bus.messages import GradeEvent
-from ...rules.days import to_day, to_ms, today
+from ...rules.days import to_ms, today
 from ...rules.errors import BadInput
 from ...store.facts import Facts
 from ...store.grades import Grades
@@ -19,7 +19,6 @@ from ...store.home import Home
 from ...store.packs import Asks, Pack, Packed, Packs, Task
 from ...store.probe_runs import ProbeRuns
 from ...store.rulers import ruler_in_force
-from .settling import settle
 
 # The events of one prompt that need a grader, by what is asked of them.
 _Wanted = dict[Asks, list[GradeEvent]]
@@ -41,10 +40,6 @@ def make_pack(home: Home, selection: Selection) -> Pack | None:
     if not 0 <= selection.audit <= 1 or selection.prompts < 1:
         raise BadInput("a pack needs at least one prompt, and an audit share from 0 to 1")
     with home.lock("packs").held():
-        # No answer is packed twice, so votes must also reach the grades that a newer ruler has made since.
-        for earlier in Packs(home).all():
-            if to_day(earlier.made.date()) >= today() - selection.days:
-                settle(home, earlier.id)
         prompts = [] if selection.only == "traffic" else list(_probe_prompts(home, selection.audit))
         traffic, left = ([], 0) if selection.only == "probes" else _traffic_prompts(home, selection)
         prompts += traffic

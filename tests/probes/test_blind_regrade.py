@@ -226,15 +226,3 @@ async def test_text_stays_on_this_host(home, monkeypatch):
         assert not server.requests
         await label_by_model(home, pack.id, Endpoint(server.url, "judge"), allow_remote=True)
     assert len(server.requests) == 2
-
-
-def test_votes_outlive_a_ruler(home):
-    """An answer graded again by a newer ruler keeps its graders' label, and is not put to them twice."""
-    graded(home, *undecided([1], ("a",)))
-    pack = make_pack(home, Selection())
-    for name in ("ada", "bo"):
-        vote(home, pack, name, lambda _: "CORRECT")
-    (first,) = Grades(home).of_ledger(home.ledger("citizen-x").id)
-    Grades(home).append([storable(msgspec.structs.replace(first.event, ruler="newer"))])
-    assert make_pack(home, Selection()) is None
-    assert regrades(home) == [("CORRECT", None)] * 2
