@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from .facts import Statement
+from .fleet_messages import CountsPage, CountsQuery, Marks, MarksQuery
 from .gate_messages import GateQuery, OutcomeReceipt, OutcomeReport, Verdict
 from .messages import (
     AnswerEvent,
@@ -36,6 +37,10 @@ SHAPES: dict[str, Any] = {
     "table.reply": TablePage,
     "progress.query": ProgressQuery,
     "progress.reply": Progress,
+    "audit.marks": MarksQuery,
+    "audit.marks.reply": Marks,
+    "audit.counts": CountsQuery,
+    "audit.counts.reply": CountsPage,
 }
 
 

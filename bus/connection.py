@@ -65,6 +65,11 @@ class Bus:
         """Call `handle` with each plain message and its subject's last token, and reply with what it returns."""
 
         async def on_message(message: Msg) -> None:
+            # The server does not check a reply's subject, and this user may publish where the sender may not.
+            misdirected = message.reply and not message.reply.startswith("_INBOX")
+            if misdirected or not self.subjects.covers(topic, message.subject):
+                log.warning("message_failed", topic=topic, error="wrong_subject")
+                return
             try:
                 reply = await handle(decode(message.data, shape), message.subject.rpartition(".")[2])
             except Exception as error:

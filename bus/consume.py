@@ -80,6 +80,8 @@ class Consumer(Generic[Event]):
         good: list[Msg] = []
         for message in messages:
             try:
+                if not self._bus.subjects.covers(self._topic, message.subject):
+                    raise Poison("wrong_subject")
                 events.append(self._read(message.subject, message.data))
                 good.append(message)
             except Poison as poison:

@@ -5,7 +5,7 @@ from typing import Any, Union
 import msgspec
 
 from ..rules.builds import Pin
-from . import campaign_messages, gate_messages, probe_messages
+from . import campaign_messages, fleet_messages, gate_messages, probe_messages
 from .messages import Millis
 
 
@@ -25,7 +25,8 @@ class HostRetired(msgspec.Struct, frozen=True, tag_field="type", tag=True):
     retired: bool = True
 
 
-FACTS = (Pin, RulerRegistered, HostRetired, *probe_messages.FACTS, *gate_messages.FACTS, *campaign_messages.FACTS)
+_AREAS = (probe_messages, gate_messages, campaign_messages, fleet_messages)
+FACTS = (Pin, RulerRegistered, HostRetired, *(fact for area in _AREAS for fact in area.FACTS))
 AnyFact: Any = Union[FACTS]  # noqa: UP007  # pyright: ignore[reportInvalidTypeArguments]
 
 

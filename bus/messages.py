@@ -103,6 +103,7 @@ class Heartbeat(Struct, frozen=True, kw_only=True):
     outboxes: list[Mark]
     registries: dict[str, Count]
     gauges: dict[str, int]
+    private: list[Mark] = []  # Chains that stay on the host, whose heads alone are published.
 
 
 class Gap(Struct, frozen=True):

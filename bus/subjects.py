@@ -37,5 +37,9 @@ class Subjects(msgspec.Struct, frozen=True):
         """`gate.query` gives `onrecord.gate.query`."""
         return f"{self.prefix}.{topic}"
 
+    def covers(self, topic: str, subject: str) -> bool:
+        """Whoever may read a stream can have its messages delivered anywhere, under their own subject."""
+        return subject.startswith(self.of(topic).removesuffix("*"))
+
     def stream(self, stream: Stream) -> str:
         return f"{token(self.prefix)}_{stream}"

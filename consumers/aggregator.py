@@ -22,7 +22,7 @@ from ..bus.messages import (
     TableQuery,
 )
 from ..bus.probe_messages import ProbeScore
-from ..bus.provision import provision
+from ..bus.provision import ensure_stream, provision
 from ..bus.subjects import FLEET
 from ..producers.relay import Relay
 from ..rules.builds import Pin
@@ -33,8 +33,10 @@ from ..store.facts import Registry
 from ..store.home import Home
 from ..store.hosts import Hosts
 from ..store.journal import outboxes
+from ..store.restores import Restores
 from ..store.scores import Scores
 from ..store.tables import Tables
+from .audit import answer_audits
 
 _TICK_SECONDS = 1
 _TICK_PAUSE_SECONDS = 0.02
@@ -43,6 +45,7 @@ _LONGEST_WAIT_MS = 600_000
 _RECENTLY_HEARD_MS = 30_000
 _ROLL_CALL_MS = 7_000
 _REPAIR_SECONDS = 2
+_PROVISION_SECONDS = 5
 _MOST_GAPS = 1_000
 _PAGE_ROWS = 500
 
@@ -79,7 +82,7 @@ class Aggregator:
     def __init__(self, home: Home, bus: Bus) -> None:
         self._home, self._bus = home, bus
         self._counts, self._registry, self._scores = Counts(home), Registry(home), Scores(home)
-        self._hosts, self._tables = Hosts(home), Tables(home)
+        self._hosts, self._tables, self._restores = Hosts(home), Tables(home), Restores(home, self._counts)
         self._tick, self._sealing, self._started_ms = asyncio.Event(), asyncio.Lock(), now_ms()
         # Heartbeats whose marks have yet to be checked against what arrived, each with its time of arrival.
         self._unchecked: dict[str, tuple[float, Heartbeat]] = {}
@@ -94,19 +97,27 @@ class Aggregator:
         )
 
     async def run(self) -> None:
+        await asyncio.to_thread(self._restores.follow)
+        await answer_audits(self._home, self._bus)
         await self._bus.listen("hosts.*", Heartbeat, self._on_heartbeat)
         await self._bus.listen("progress.query", ProgressQuery, self._on_progress)
         await self._bus.listen("table.query", TableQuery, self._on_table)
         for state in self._hosts.states():
             await self._bus.send(f"replay.{state.host}", Replay())
         log.info("aggregator_ready")
-        await until_first(*(consumer.run() for consumer in self._consumers), self._keep_ticking())
+        await until_first(*(consumer.run() for consumer in self._consumers), self._keep_ticking(), self._keep_streams())
+
+    async def _keep_streams(self) -> NoReturn:
+        """A fleet's hosts may not create a stream, so a deleted one is made again here."""
+        while True:
+            await asyncio.sleep(_PROVISION_SECONDS)
+            await ensure_stream(self._bus, "answers")
 
     async def _count(self, batches: list[Batch[GradeEvent]]) -> None:
         def commit() -> None:
             for host in {batch.host for batch in batches}:
                 self._hosts.enrol(host)
-            self._counts.add(batches)
+            self._restores.count(batches)
 
         await asyncio.to_thread(commit)
 
@@ -118,6 +129,7 @@ class Aggregator:
                     self._counts.touch(self._counts.days(tag))
             bind_before(self._home, batches)
             self._registry.accept(list(filter(None, batches)))
+            self._restores.follow()
 
         if any(batches):
             async with self._sealing:

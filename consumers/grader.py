@@ -17,7 +17,7 @@ from ..rules.days import now_ms, today
 from ..store.facts import Facts
 from ..store.gauges import Gauges
 from ..store.home import Home
-from ..store.journal import outboxes
+from ..store.journal import journals, outboxes
 from .grading import Grading
 
 HEARTBEAT_SECONDS = 5
@@ -121,6 +121,7 @@ class _Grader:
             settled=settled,
             ledgers=ledgers,
             outboxes=[msgspec.structs.replace(mark, due=due if mark.name == "grades" else mark.head) for mark in marks],
+            private=[journal.mark() for journal in journals(self._home.host_db) if journal.delivery == "private"],
             registries=self._facts.receipts.unbroken(),
             gauges=self._gauges.all() | {"poison": self._facts.receipts.poison_count()},
         )
@@ -128,9 +129,9 @@ class _Grader:
     async def _keep_replaying(self) -> NoReturn:
         while True:
             await woken(self._replay, 3600)
-            journals = {journal.id: journal for journal in outboxes(self._home.host_db)}
+            by_id = {journal.id: journal for journal in outboxes(self._home.host_db)}
             for gap in self._gaps:
-                if journal := journals.get(gap.outbox):
+                if journal := by_id.get(gap.outbox):
                     log.info("publishing_again", outbox=journal.name, first=gap.first, last=gap.last)
                     await Relay(journal, self._home.host).replay(self._bus, gap.first, gap.last)
             self._gaps = []

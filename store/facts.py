@@ -14,6 +14,7 @@ from ..rules.days import now_ms
 from .home import Home
 from .journal import Journal, journal_schema
 from .receipts import Receipts
+from .trust import Trust
 
 Fact = TypeVar("Fact", bound=msgspec.Struct)
 
@@ -63,12 +64,13 @@ class Facts(_Reader):
     """
 
     def __init__(self, home: Home) -> None:
-        self._host = home.host
+        self._home, self._host = home, home.host
         self.journal = Journal(home.host_db, "facts", _HOST_MIGRATIONS)
         self.receipts = Receipts(home.host_db)
 
     def state(self, *facts: msgspec.Struct) -> None:
         """Record facts in one transaction. They hold on this host at once, and reach the fleet by the outbox."""
+        Trust(self._home).require(facts)
         statements = [Statement(secrets.token_hex(12), self._host, now_ms(), fact) for fact in facts]
         self.journal.append(_rows(f"facts.{self._host}", statements))
 
@@ -93,15 +95,17 @@ class Registry(_Reader):
     _query = "SELECT body FROM registry WHERE type = ? ORDER BY n"
 
     def __init__(self, home: Home) -> None:
+        self._home = home
         self.journal = Journal(home.central_db, "registry", _CENTRAL_MIGRATIONS)
         self.receipts = Receipts(home.central_db)
 
     def accept(self, batches: Sequence[Batch[Statement]]) -> list[Statement]:
-        """Append the statements that are new, and return them."""
+        """Append the statements that are new and that their hosts may make, and return them."""
         fresh: dict[str, Statement] = {}
+        trust = Trust(self._home)
         with self.journal.db.write() as connection:
             for batch in batches:
-                for statement in batch.events:
+                for statement in (each for each in batch.events if trust.allows(batch.host, each.fact)):
                     if not connection.execute("SELECT 1 FROM registry WHERE id = ?", (statement.id,)).fetchone():
                         fresh[statement.id] = msgspec.structs.replace(statement, ts_ms=now_ms())
                 self.receipts.add(connection, batch.outbox, batch.first, batch.last)

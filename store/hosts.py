@@ -70,7 +70,8 @@ class Hosts:
         with self.db.write() as connection:
             connection.execute("REPLACE INTO roster VALUES (?, ?, ?)", (beat.host, now_ms(), msgspec.json.encode(beat)))
             marks = [
-                (beat.host, mark.outbox, mark.name, mark.head, mark.chain) for mark in beat.ledgers + beat.outboxes
+                (beat.host, mark.outbox, mark.name, mark.head, mark.chain)
+                for mark in beat.ledgers + beat.outboxes + beat.private
             ]
             connection.executemany(_MOVE_MARK, marks)
 
