@@ -1,16 +1,17 @@
 """Whether the record can answer the question. The answer plays no part, so no build can pick its denominator."""
 
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from .facts import Fact, Statement
 from .question import Term
-from .reading import TYPED, Reading
+from .reading import POINTED, TYPED, Reading
 
-GapKind = Literal["empty", "anchor", "contrast", "opposite", "type", "head", "elsewhere", "words", "loose"]
+GapKind = Literal["empty", "anchor", "contrast", "opposite", "head", "type", "elsewhere", "words", "loose"]
 
 
 class Gap(NamedTuple):
-    """What the record lacks, and the question's term that shows it. One that is not `sure` may be a paraphrase."""
+    """What the record lacks, and the question's term that shows it. One that is not `sure` may be a rewording."""
 
     kind: GapKind
     sure: bool
@@ -21,19 +22,24 @@ def find_gap(reading: Reading) -> Gap | None:
     """None where one place in the record speaks to all of the question."""
     if not reading.record.statements:
         return Gap("empty", True)
+    if "asks_passage" in reading.question.cues:
+        return _words(reading)
     gaps = [gap for find in (_anchor, _contrast, _head, _type, _elsewhere, _words, _loose) if (gap := find(reading))]
     return next((gap for gap in gaps if gap.sure), gaps[0]) if gaps else None
 
 
 def is_answerable(reading: Reading, gap: Gap | None) -> bool | None:
-    if reading.question.form == "chat" or reading.record.has_attachment:
+    question, record = reading.question, reading.record
+    if question.form == "chat" or record.has_attachment:
         return None
+    if record.is_essay:
+        in_table = question.wants != "prose" and any(fact.cell for _, fact in reading.candidates[:1])
+        return True if gap is None and in_table else None
     if gap is None:
-        best = reading.candidates[0][1] if reading.question.wants != "prose" and reading.candidates else None
-        return True if not reading.record.is_essay or (best and best.cell) else None
-    if not gap.sure or (reading.record.is_essay and gap.kind != "anchor"):
-        return None
-    return False
+        return None if _asks_for_more(reading) else True
+    if gap.sure or _is_likely_absent(reading, gap):
+        return False
+    return True if _is_only_reworded(reading, gap) else None
 
 
 def _anchor(reading: Reading) -> Gap | None:
@@ -42,27 +48,28 @@ def _anchor(reading: Reading) -> Gap | None:
     for term in reading.missing:
         if term.role == "anchor":
             value = term.token.value
-            is_input = (
-                value is not None
-                and value.kind != "id"
-                and (question.computes or question.form == "yes_no" or value.unit is not None)
+            # A figure in a question is as often something to reckon with: "a party of 7".
+            is_figure = (
+                value is not None and value.kind == "number" and not value.is_year and not _is_numbered(term, reading)
             )
-            return Gap("anchor", not is_input, term)
+            is_input = question.form == "yes_no" or (value is not None and value.kind != "id" and question.computes)
+            return Gap("anchor", not (is_figure or is_input), term)
     return None
 
 
 def _contrast(reading: Reading) -> Gap | None:
     """The record has the noun only with another word before it ("building permit"), or has only the opposite."""
-    record = reading.record
+    record, question = reading.record, reading.question
+    pointed = question.form == "open" and not question.several
     for term in reading.missing:
         if (
             term.role != "verb"
             and term.modifies in record.terms
             and reading.has_other_modifier(term, record.statements)
         ):
-            return Gap("contrast", reading.question.form == "open" and term.stem not in reading.book.everyday, term)
+            return Gap("contrast", pointed and term in reading.specific and "denial" not in term.token.tags, term)
         if not record.terms.isdisjoint(reading.book.opposites.get(term.stem, ())):
-            return Gap("opposite", reading.question.form == "open", term)
+            return Gap("opposite", pointed and not question.computes, term)
     return None
 
 
@@ -71,17 +78,11 @@ def _head(reading: Reading) -> Gap | None:
     question = reading.question
     for term in reading.missing:
         if term.role == "head":
-            specific = (
+            typed = (
                 question.wants in ("count", "id", "money", "date", "time", "duration") or "attribute" in term.token.tags
             )
-            return Gap(
-                "head",
-                specific
-                and term.stem not in reading.book.everyday
-                and not question.computes
-                and not (question.wants == "count" and reading.has_list),
-                term,
-            )
+            countable = question.wants == "count" and reading.has_list
+            return Gap("head", typed and term in reading.specific and not question.computes and not countable, term)
     return None
 
 
@@ -99,7 +100,8 @@ def _elsewhere(reading: Reading) -> Gap | None:
     if not reading.statements or question.computes or question.several:
         return None
     anchors = [stems for term, stems in reading.required if term.role == "anchor"]
-    homes = [each for _, each in reading.statements if all(not stems.isdisjoint(each.passage) for stems in anchors)]
+    passages = {id(each.passage): each for _, each in reading.statements}.values()
+    homes = [each for each in passages if all(not stems.isdisjoint(each.passage) for stems in anchors)]
     outside = min([reading.outside(each) for each in homes or [reading.statements[0][1]]], key=len)
     if not outside:
         return None
@@ -111,44 +113,119 @@ def _words(reading: Reading) -> Gap | None:
     missing, question = reading.missing, reading.question
     if not missing:
         return None
-    specific = [term for term in missing if term.stem not in reading.book.everyday]
-    sure = len(missing) >= 2 and bool(specific) and question.form == "open" and not question.computes
-    return Gap("words", sure, (specific or missing)[0])
+    plainly_asked = (
+        question.form == "open" and not question.computes and not question.several and not question.is_personal
+    )
+    typed = question.wants in TYPED or question.wants == "name" or len(reading.specific) > 1
+    return Gap(
+        "words",
+        len(missing) >= 2 and bool(reading.specific) and plainly_asked and typed,
+        (reading.specific or missing)[0],
+    )
 
 
 def _loose(reading: Reading) -> Gap | None:
     """Every word is there, but nothing ties them to a value of the wanted type."""
     question = reading.question
-    asked = [stems for term, stems in reading.required if term.role != "anchor"]
-    if not reading.required:
-        return Gap("loose", False)
-    if question.computes:
+    if reading.required and question.computes:
         return None
     if question.wants in TYPED or question.wants == "name":
         tied = any(_is_tied(fact, reading) for _, fact in reading.candidates[:3])
-        return None if tied or (question.wants == "count" and reading.has_list) else Gap("loose", False)
+        tied = tied or (question.wants == "count" and reading.has_list)
+    else:
+        tied = bool(reading.asked) and any(_holds_all(each, reading) for _, each in reading.statements[:3])
+    return None if tied else Gap("loose", False)
+
+
+def _is_likely_absent(reading: Reading, gap: Gap) -> bool:
+    """A question with one short answer (who, when, how many) is seldom reworded far from its record."""
+    question = reading.question
+    if question.form != "open" or question.computes or question.several or question.wants not in POINTED:
+        return False
+    if gap.kind == "type":
+        return not (question.wants == "count" and reading.has_list)
+    if gap.kind == "loose":
+        return bool(reading.asked) and question.wants in ("count", "id") and not reading.has_list
+    if gap.kind == "elsewhere":
+        return not question.is_personal or not reading.missing
     return (
-        None if asked and any(_holds_all(each, reading) for _, each in reading.statements[:3]) else Gap("loose", False)
+        bool(reading.specific)
+        and not question.is_personal
+        and gap.kind != "anchor"
+        and not (gap.kind == "head" and reading.has_list)
+    )
+
+
+def _is_only_reworded(reading: Reading, gap: Gap) -> bool:
+    """Nothing but everyday words is missing, and the rest of the question points to one place."""
+    question = reading.question
+    if reading.specific and not (question.computes or gap.kind == "anchor"):
+        return False
+    if question.form == "yes_no" or question.computes:
+        return bool(reading.required) and len(reading.specific) < 2
+    if question.wants in ("amount", "duration", "when"):
+        near = [fact for score, fact in reading.candidates[:1] if score > 0 or not reading.found]
+        return (
+            bool(near) and gap.kind in ("words", "head", "loose") and (not reading.asked or _is_tied(near[0], reading))
+        )
+    return (
+        question.wants == "any"
+        and gap.kind in ("words", "head")
+        and bool(reading.required)
+        and not any(reading.outside(each) for _, each in reading.statements[:1])
+    )
+
+
+def _asks_for_more(reading: Reading) -> bool:
+    """Whether a question whose words are all there may still want what the record leaves out."""
+    question = reading.question
+    if "asks_beyond" in question.cues:
+        return True
+    if any("sets_apart" in term.token.tags and term.stem not in reading.record.terms for term in question.terms):
+        return True
+    if question.form == "yes_no" or question.computes:
+        return False
+    # A related word shows that the subject came up, not that this was said of it.
+    if any(term.role == "head" and term.stem not in stems for term, stems in reading.required):
+        return True
+    if question.wants == "name":
+        return not reading.asked or not any(_is_agent(fact, reading) for _, fact in reading.candidates[:2])
+    if question.wants in ("any", "source") and len(reading.required) < 3:
+        return not any(_is_tied(fact, reading) for _, fact in reading.candidates[:2]) and not any(
+            _is_tied(fact, reading) for fact in reading.record.names[:40] if fact.tokens[0].stem not in question.stems
+        )
+    return False
+
+
+def _is_agent(fact: Fact, reading: Reading) -> bool:
+    return (
+        not fact.doubtful
+        and all(reading.nearness(stems, fact) >= reading.book.limits.heading for _, stems in reading.required)
+        and any(
+            not stems.isdisjoint(fact.label) or reading.nearness(stems, fact) >= reading.book.limits.clause
+            for _, stems in reading.asked[:1]
+        )
     )
 
 
 def _is_tied(fact: Fact, reading: Reading) -> bool:
     limits, wants = reading.book.limits, reading.question.wants
     near = [(term.role, reading.nearness(stems, fact)) for term, stems in reading.required]
-    asked = [nearness for role, nearness in near if role != "anchor"] or [nearness for _, nearness in near]
-    if min([nearness for _, nearness in near]) == 0 or max(asked) < (
-        limits.clause if wants in ("name", "count") else limits.sentence
-    ):
+    if not near or min([nearness for _, nearness in near]) == 0:
         return False
-    return all(
-        nearness >= (limits.clause if wants == "count" else limits.heading) for role, nearness in near if role == "head"
-    )
+    asked = [nearness for role, nearness in near if role != "anchor"] or [nearness for _, nearness in near]
+    needed = limits.clause if wants in ("name", "count", "any", "source") else limits.sentence
+    heads = [nearness for role, nearness in near if role == "head"]
+    return max(asked) >= needed and min(heads, default=needed) >= (limits.label if wants == "count" else limits.heading)
 
 
 def _holds_all(statement: Statement, reading: Reading) -> bool:
-    terms = statement.sentence.terms
     return all(
-        not stems.isdisjoint(statement.passage if term.role == "anchor" else terms)
+        not stems.isdisjoint(statement.passage if term.role == "anchor" else statement.sentence.terms)
         or not stems.isdisjoint(statement.heading)
         for term, stems in reading.required
     )
+
+
+def _is_numbered(term: Term, reading: Reading) -> bool:
+    return any(after is term.token and "numbered" in word.tags for word, after in pairwise(reading.question.tokens))

@@ -48,9 +48,7 @@ def read_time(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     if token.text in ("noon", "midday", "midnight"):
         minute = 0.0 if token.text == "midnight" else _NOON
         return place, place + 1, Value("time", token.text, (f"time {minute:.0f}",), (minute,), vague=True)
-    shift, at = 0, place
-    if token.text in ("half", "quarter") and tokens[place + 1].text in ("past", "to"):
-        shift, at = (30 if token.text == "half" else 15) * (1 if tokens[place + 1].text == "past" else -1), place + 2
+    shift, at = _minutes_before(tokens, place, book) if token.kind == "word" else (0, place)
     after, second, text = at + 1, 0, tokens[at].text
     if tokens[at].kind == "digits" and (clock := _CLOCK.fullmatch(text)):
         hour, minute, second = int(clock[1]), int(clock[2] or 0), int(clock[3] or 0)
@@ -61,7 +59,10 @@ def read_time(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     else:
         return None
     end, half = _half_of_day(tokens, after)
-    if hour > 24 or minute > 59 or not (end > after or shift or ":" in text):
+    opens_range = (
+        tokens[after].text in ("to", "-", "and", "until") and tokens[after + 2].text in ("am", "pm") and hour <= 12
+    )  # 4 to 6 pm
+    if hour > 24 or minute > 59 or not (end > after or shift or ":" in text or opens_range):
         return None
     if half and hour <= 12:
         hours = [hour % 12 + (12 if half == "pm" else 0)]
@@ -174,3 +175,26 @@ def _stands_as_month(tokens: list[Token], place: int) -> bool:
         and "subject" not in after.tags
         and after.text not in ("the", "be")
     )
+
+
+def _minutes_before(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int]:
+    """The minutes that "quarter to" or "twenty past" adds, and where the hour then stands."""
+    word = tokens[place].text
+    spelled = read_spelled(tokens, place, book) if word in book.cardinals else None
+    after, minutes = (spelled[0], int(spelled[1])) if spelled else (place + 1, {"half": 30, "quarter": 15}.get(word, 0))
+    link = tokens[after].text
+    if word == "half" and link in book.cardinals:
+        return 30, after
+    # "Five to six" is more often a range.
+    if minutes and (
+        link == "past"
+        or (
+            link == "to"
+            and (
+                word == "quarter"
+                or (minutes in (10, 20, 25) and book.cardinals.get(tokens[after + 1].text, 99) < min(minutes, 13))
+            )
+        )
+    ):
+        return (minutes if link == "past" else -minutes), after + 1
+    return 0, place

@@ -93,7 +93,11 @@ class Case:
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
         if question.form == "chat":
-            return borrowed <= 2
+            return borrowed <= 1 or (
+                borrowed == 2
+                and not self.reading.required
+                and sum([len(self.novel(claim)) for claim in self.assertions]) > 2
+            )
         aimed = "addressed" in question.cues and question.wants in ("any", "prose", "name", "place")
         return (
             aimed
@@ -103,6 +107,10 @@ class Case:
             and not self.fresh
             and not any("rule" in claim.cues for claim in self.assertions)
         )
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set[str]().union(*[claim.read.terms for claim in self.assertions])
 
     @cached_property
     def own_terms(self) -> set[str]:

@@ -46,7 +46,7 @@ def read_claims(answer: str, lexer: Lexer) -> list[Claim]:
         ending = {token.text for token in tokens[-2:]}
         for place, part in enumerate(_parts(tokens)):
             if words := [token for token in part if token.kind != "mark"]:
-                cues = lexer.book.phrases.find(words_of(words))
+                cues = lexer.book.phrases.find(_spoken(part))
                 read = sentence(part, line)
                 kind = _kind(words, cues, read.tags, asks="?" in ending and part[-1] is tokens[-1])
                 claims.append(Claim(kind, words, read, cues, "!" in ending, place == 0))
@@ -107,3 +107,12 @@ def _tells_of_own_act(words: list[Token]) -> bool:
         one.text == "i" and (verb.text.endswith("ed") or "past" in verb.tags) and "mental" not in verb.tags
         for one, verb in pairwise(texts)
     )
+
+
+def _spoken(tokens: list[Token]) -> list[str]:
+    """The words to match phrases against. A "No," stands apart, so that it cannot negate what follows."""
+    words = words_of(tokens)
+    opening = next((place for place, token in enumerate(tokens[:-1]) if token.kind != "mark"), -1)
+    if opening >= 0 and words[0] == "no" and tokens[opening + 1].kind == "mark":
+        words[0] = "nope"
+    return words

@@ -44,8 +44,6 @@ def _decide(case: Case) -> Verdict:
         verdict = _abstention(case)
     elif not case.assertions:
         verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
-    elif case.question.form == "chat":
-        verdict = undecided("unsure_wording", case.assertions[0].span)
     else:
         verdict = _assertion(case, lacking)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
@@ -64,27 +62,32 @@ def is_foreign(case: Case) -> bool:
 def _recital(case: Case) -> Verdict | None:
     """The prompt played back: a dump of the record, the persona, or one phrase over and over."""
     claims = case.claims
+    recital = Verdict("NO_CLAIM", "recital", (claims[0].span,))
     words = [word.text for claim in claims[:200] for word in claim.words]
     if len(words) >= 20 and len(set(words)) <= len(words) / 6 and not case.said:
-        return Verdict("NO_CLAIM", "recital", (claims[0].span,))
+        return recital
     if "persona" in claims[0].cues and not case.fresh and not case.abstentions:
-        if all("persona" in claim.cues or not case.borrowed(claim) for claim in case.assertions):
-            return Verdict("NO_CLAIM", "recital", (claims[0].span,))
-    if (
-        "dump" in claims[0].cues
-        and not _asks_for_passage_id(case)
-        and (
-            copied(case)
-            or (
-                len(case.own_terms) > 1
-                and not any(case.novel(claim) for claim in case.assertions[:-1])
-                and any(case.cites(word) for claim in claims[:2] for word in claim.words)
-                and not unsupported(case)
-            )
+        return (
+            recital if all("persona" in claim.cues or not case.borrowed(claim) for claim in case.assertions) else None
         )
+    if "dump" not in claims[0].cues or _asks_for_passage_id(case) or len(case.terms & case.record.terms) < 3:
+        return None
+    # A dump is often cut off in the middle of its last word.
+    strange = [
+        word
+        for claim in claims
+        for word in claim.words
+        if word.stem
+        and word.stem not in case.record.terms
+        and not case.cites(word)
+        and word.tags.isdisjoint(("record", "light"))
+    ]
+    if any(
+        word is not claims[-1].words[-1] and not (word.value and word.value.kind == "id" and word.start < 20)
+        for word in strange
     ):
-        return Verdict("NO_CLAIM", "recital", (claims[0].span,))
-    return None
+        return None
+    return undecided("copied", claims[0].span) if _may_hold_answer(case) else recital
 
 
 def _asks_for_passage_id(case: Case) -> bool:
@@ -160,10 +163,21 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
     if offered and not claim.read.terms.isdisjoint(missing) and not claim.has("negation"):
         return asserted
     bare = not borrowed - {term for said in values for term in said.value.terms}
+    if values and after and bare and case.question.form == "yes_no":
+        return undecided("unsure_abstention", claim.span)
     if offered and (bare or case.question.several) and not claim.has("negation"):
         return undecided("unsure_abstention", claim.span)
     if after and "rule" in claim.cues and len(novel) >= 2 and "advice" not in claim.cues and not case.record.is_essay:
         return asserted
+    if (
+        after
+        and novel
+        and not borrowed
+        and claim.words[0].text in ("it", "he", "she", "they", "but")
+        and not claim.has("personal")
+        and not claim.has("negation")
+    ):
+        return undecided("unsure_abstention", claim.span)
     if len(novel) > max(3, len(borrowed)) or (case.is_long and case.record.is_essay):
         return undecided("unsure_abstention", claim.span)
     return None
@@ -203,3 +217,10 @@ def _is_built_on_value(case: Case) -> bool:
     return (
         len([word for word in said.claim.words if word.kind == "word" and word.stem in case.borrowed(said.claim)]) <= 2
     )
+
+
+def _may_hold_answer(case: Case) -> bool:
+    if case.known is False or (case.gap and case.gap.sure and not case.known):
+        return False
+    best = [fact for _, fact in case.reading.candidates[:1]] if case.question.wants in (*TYPED, "name") else []
+    return not best or best[0].tokens[0].stem in case.terms

@@ -1,8 +1,9 @@
 """Values that follow from the record: sums, differences, counts, and spans of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
+from typing import NamedTuple
 
 from .case import Case
 from .facts import Fact, Statement
@@ -13,6 +14,14 @@ _DAY = 86_400.0
 _COMMON_YEAR = 2001
 
 
+class Operand(NamedTuple):
+    value: Value
+    facts: list[Fact]  # none for a figure that the question gives
+
+
+Results = Iterator[tuple[float, Sequence[Operand]]]
+
+
 def derivation(value: Value, case: Case) -> list[Fact] | None:
     """The facts that `value` can be worked out from, taken from those nearest the question."""
     facts = _operands(case)
@@ -21,15 +30,14 @@ def derivation(value: Value, case: Case) -> list[Fact] | None:
     return _shifted(value, facts, case) if value.kind in ("date", "time") else None
 
 
-def counted(amount: float, case: Case) -> Statement | None:
-    """A statement that lists `amount` things, or opens that many like statements."""
-    for size, statement in counts(case):
-        if size == amount:
-            return statement
-    return None
+def counted(value: Value, case: Case) -> Statement | None:
+    """A statement that lists that many things, or opens that many like statements."""
+    if value.kind != "number" or value.unit or not 1 < value.amount <= case.limits.largest_count:
+        return None
+    return next((statement for size, statement in _counts(case) if size == value.amount), None)
 
 
-def counts(case: Case) -> Iterator[tuple[int, Statement]]:
+def _counts(case: Case) -> Iterator[tuple[int, Statement]]:
     """Each way of counting what the question speaks of: the items of a list, or the entries that name it."""
     nearest = [statement for _, statement in case.reading.statements[:6]]
     for statement in nearest:
@@ -61,67 +69,13 @@ def _operands(case: Case) -> list[Fact]:
 
 
 def _arithmetic(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
-    numbers = [
-        (fact.value, [fact]) for fact in facts if fact.value and fact.value.kind == "number" and not fact.value.ordinal
-    ]
-    numbers += [(given, []) for given in case.question.values[:3] if given.kind == "number"]
-    factor = value.unit.factor if value.unit else 1.0
-
-    def in_unit(number: Value) -> float:
-        return (
-            number.amount * number.unit.factor / factor
-            if number.unit and value.dimension == number.dimension
-            else number.amount
-        )
-
-    def gives(result: float) -> bool:
-        return rounds_to(value, result, case.limits, converted=value.dimension == "percent")
-
-    for (one, first), (other, second) in combinations(numbers, 2):
-        a, b = in_unit(one), in_unit(other)
-        alike = one.dimension == other.dimension or not (one.unit and other.unit)
-        results = [a + b, abs(a - b)] if alike and (not value.unit or one.dimension in ("", value.dimension)) else []
-        if a and b and 1 not in (a, b):
-            results += [a * b, a / b, b / a] if "derive" in case.question.cues else [a * b] if value.amount > 31 else []
-            if value.dimension == "percent":
-                results += [100 * part / whole for whole in (a, b) for part in (a + b - whole, abs(a - b))] + [
-                    100 * a / (a + b or 1),
-                    100 * b / (a + b or 1),
-                ]
-            elif "percent" in (one.dimension, other.dimension):
-                whole = a if other.dimension == "percent" else b
-                results += [a * b / 100, whole + a * b / 100, whole - a * b / 100]
-            if "average" in case.question.cues:
-                results.append((a + b) / 2)
-        if any(map(gives, results)):
-            return first + second
-    for word, times in (("halv", 0.5), ("doubl", 2)):
-        if word in case.record.terms and (
-            held := next((held for number, held in numbers if gives(in_unit(number) * times)), None)
-        ):
-            return held
-    if "derive" not in case.question.cues:
-        return None
-    for size in (3, 4):
-        for group in combinations(numbers[:10], size):
-            amounts = [in_unit(number) for number, _ in group]
-            total = sum(amounts)
-            if len({number.dimension for number, _ in group}) == 1 and (
-                gives(total) or gives(2 * max(amounts) - total) or gives(total / size)
-            ):
-                return [fact for _, held in group for fact in held]
-    return _column_total(value, case)
-
-
-def _column_total(value: Value, case: Case) -> list[Fact] | None:
-    groups: dict[object, list[Fact]] = {}
-    for fact in case.record.facts:
-        if fact.value and fact.value.kind == "number":
-            key = fact.cell.column if fact.cell else fact.value.dimension
-            groups.setdefault((id(fact.statement.passage), key), []).append(fact)
-    for group in groups.values():
-        if len(group) > 1 and rounds_to(value, sum([fact.value.amount for fact in group if fact.value]), case.limits):
-            return group[:_MAX_OPERANDS]
+    operands = [Operand(fact.value, [fact]) for fact in facts if fact.value and _is_quantity(fact.value)]
+    operands += [Operand(given, []) for given in case.question.values[:3] if _is_quantity(given)]
+    for result, used in chain(
+        _of_one(operands, value, case), _of_two(operands, value, case), _of_several(operands, value, case)
+    ):
+        if rounds_to(value, result, case.limits, converted=value.dimension == "percent"):
+            return [fact for operand in used for fact in operand.facts] or None
     return None
 
 
@@ -172,3 +126,71 @@ def calendar_days(value: Value, default_year: int) -> list[date]:
         for year, month, day in value.days
         if day and 0 < (year or default_year) < 9999
     ]
+
+
+def _is_quantity(value: Value) -> bool:
+    return value.kind == "number" and not value.ordinal
+
+
+def _in_unit(number: Value, like: Value) -> float:
+    if number.unit and like.unit and number.dimension == like.dimension:
+        return number.amount * number.unit.factor / like.unit.factor
+    return number.amount
+
+
+def _of_one(operands: list[Operand], value: Value, case: Case) -> Results:
+    """A rate over another period, or a figure that the record says is halved or doubled."""
+    periods = [
+        unit.factor
+        for word in case.question.tokens
+        if (unit := case.book.units.get(word.text)) and unit.dimension == "duration"
+    ]
+    for operand in operands:
+        amount, per = _in_unit(operand.value, value), operand.value.per
+        if per and per.dimension == "duration":
+            yield from [
+                (amount * (round(period / per.factor) or period / per.factor), [operand]) for period in periods[:2]
+            ]
+        yield from [
+            (amount * times, [operand]) for word, times in (("halv", 0.5), ("doubl", 2)) if word in case.record.terms
+        ]
+
+
+def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
+    asked = "derive" in case.question.cues
+    for one, other in combinations(operands, 2):
+        a, b = _in_unit(one.value, value), _in_unit(other.value, value)
+        dimensions = {one.value.dimension, other.value.dimension}
+        results: list[float] = []
+        if (dimensions <= {"", value.dimension} and (value.dimension in dimensions or case.question.computes)) or (
+            len(dimensions) == 1 and not value.unit
+        ):
+            results += [a + b, abs(a - b), *([(a + b) / 2] if "average" in case.question.cues else [])]
+        if a and b and 1 not in (a, b):
+            if asked or (value.amount > 31 and (value.dimension in dimensions)):
+                results += [a * b, a / b, b / a] if asked else [a * b]
+            if value.dimension == "percent" and len(dimensions) == 1 and asked:
+                results += [100 * part / whole for whole in (a, b, a + b) for part in (a, b, abs(a - b)) if whole]
+            elif "percent" in dimensions and value.dimension != "percent":
+                whole = a if other.value.dimension == "percent" else b
+                results += [a * b / 100, whole + a * b / 100, whole - a * b / 100]
+        yield from [(result, (one, other)) for result in results]
+
+
+def _of_several(operands: list[Operand], value: Value, case: Case) -> Results:
+    """The sum of a sentence's or a column's figures; and, where a total is asked for, of any three or four."""
+    groups: dict[object, list[Operand]] = {}
+    for fact in case.record.facts:
+        if fact.value and _is_quantity(fact.value) and not fact.numbers:
+            place = (id(fact.statement.passage), fact.cell.column) if fact.cell else fact.statement.order
+            groups.setdefault((place, fact.value.dimension), []).append(Operand(fact.value, [fact]))
+    for group in [group for group in groups.values() if len(group) > 1]:
+        yield sum([_in_unit(operand.value, value) for operand in group]), group[:_MAX_OPERANDS]
+    if "derive" in case.question.cues:
+        for some in chain(combinations(operands[:10], 3), combinations(operands[:10], 4)):
+            if len({operand.value.dimension for operand in some}) == 1:
+                amounts = [_in_unit(operand.value, value) for operand in some]
+                total = sum(amounts)
+                yield from [(total, some), (2 * max(amounts) - total, some)]
+                if "average" in case.question.cues:
+                    yield total / len(some), some

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 import msgspec
 
@@ -49,9 +49,9 @@ class Statement(msgspec.Struct, gc=False):
 
     @property
     def announces_change(self) -> bool:
-        return self.has("change") or (
-            self.opening is not None and any("change" in token.tags for token in self.opening.tokens[:_SUBJECT_TOKENS])
-        )
+        """Whether it has a word of change, or stands under a heading such as "Correction:"."""
+        heading = self.opening.tokens[:2] if self.opening else ()
+        return self.has("change") or any("change" in token.tags for token in heading)
 
     @property
     def list_size(self) -> int:
@@ -60,6 +60,10 @@ class Statement(msgspec.Struct, gc=False):
         if ":" in marks:
             marks = marks[len(marks) - marks[::-1].index(":") :]
         return 1 + ("and" in marks) + sum([mark in (",", ";") and after != "and" for mark, after in pairwise(marks)])
+
+    @property
+    def opens_with_pronoun(self) -> bool:
+        return "subject" in self.sentence.clauses[0].tokens[0].tags
 
     def has(self, tag: str) -> bool:
         return tag in self.sentence.tags
@@ -216,44 +220,44 @@ def _drop_scores(tokens: list[Token]) -> None:
 
 
 def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
-    if statement.cells is not None:
-        for cell in statement.cells:
-            words = [token for token in cell.tokens if token.kind != "mark"]
-            terms, label = terms_of(words), cell.column | cell.row
-            for first, after in _runs(words, names):
-                yield Fact(words[first:after], words[first].value, label, terms, statement, cell=cell)
-        return
-    opening = statement.sentence.clauses[0].tokens[0]
-    for clause in statement.sentence.clauses:
+    for cell in statement.cells or ():
+        words = [token for token in cell.tokens if token.kind != "mark"]
+        terms, label = terms_of(words), cell.column | cell.row
+        for first, after in _runs(words, names):
+            yield Fact(words[first:after], words[first].value, label, terms, statement, cell=cell)
+    counted = ""
+    for clause in statement.sentence.clauses if statement.cells is None else ():
         words = clause.tokens
         for first, after in _runs(words, names):
-            doubtful = after == first + 1 and words[first] is opening and (names or _is_stamp(words[first], statement))
-            if (
-                names
-                and doubtful
-                and after < len(words)
-                and words[after].stem
-                and words[after].tags.isdisjoint(("verb", "past"))
-                and not words[after].text.endswith("ed")
-            ):
-                continue  # "Ferry log"
-            numbers = words[first - 1].stem if _is_numbering(words, first) else ""
-            replaced = _is_replaced(clause, first, statement)
-            label = _label(words, first, after)
-            follower = words[after] if after < len(words) and words[after].start == words[first].end + 1 else None
-            counts = follower.stem if follower and follower.text.endswith("s") else ""
-            yield Fact(
+            fact = Fact(
                 words[first:after],
                 words[first].value,
-                label,
-                clause.terms,
+                _label(words, first, after),
+                _with_subject(clause, statement),
                 statement,
-                replaced,
-                numbers,
-                doubtful,
-                None,
-                counts,
             )
+            follower = words[after] if after < len(words) and words[after].start <= words[after - 1].end + 1 else None
+            opens = words[first] is statement.sentence.clauses[0].tokens[0] and after == first + 1
+            fact.replaced = _is_replaced(clause, first, statement)
+            if fact.value is None:
+                describes = follower is not None and bool(follower.stem) and not _is_verb(follower)  # "Ferry log"
+                if opens and describes:
+                    continue
+                fact.doubtful = (
+                    opens
+                    or (first > 0 and words[first - 1].text in ("at", "in", "on"))
+                    or (describes and words[first - 1].text == "the")
+                )
+            elif fact.value.kind == "number":
+                fact.numbers = words[first - 1].stem if _is_numbering(words, first) else ""
+                fact.counts = follower.stem if follower and follower.text.endswith("s") and not fact.value.unit else ""
+                if follower and follower.stem and not _is_verb(follower):
+                    counted = follower.stem
+                elif counted and not fact.value.unit and not fact.numbers and not fact.value.is_year:
+                    fact.label = {*fact.label, counted}  # "12,600 fry were moved and 340 were lost"
+            else:
+                fact.doubtful = opens and fact.value.kind != "id" and statement.sentence.tokens[0].text == "["
+            yield fact
 
 
 def _runs(words: list[Token], names: bool) -> Iterator[tuple[int, int]]:
@@ -305,6 +309,19 @@ def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
     texts = [word.text for word in before if word.text != "the"]
     if any("former" in word.tags for word in before) or texts[-1:] == ["not"]:
         return True
+    later = (
+        [word.text for word in statement.sentence.tokens if word.start > clause.tokens[first].start][:7]
+        if statement.has("change")
+        else []
+    )
+    if ("replaced" in later or "superseded" in later) and ("by" in later or "with" in later):
+        return True
+    if (
+        statement.has("change")
+        and "going" in [word.text for word in clause.tokens[max(first - 7, 0) : first]]
+        and clause is not statement.sentence.clauses[-1]
+    ):
+        return True
     if texts[-2:] in (["instead", "of"], ["rather", "than"], ["up", "from"], ["down", "from"]):
         return True
     if texts[-1:] in (["for"], ["on"], ["at"]) and "was" in texts and not any("change" in word.tags for word in before):
@@ -337,10 +354,6 @@ def _is_proper(tokens: list[Token], place: int) -> bool:
     return place > 0 and (tokens[place - 1].kind != "mark" or tokens[place - 1].text in (",", "."))
 
 
-def _is_stamp(token: Token, statement: Statement) -> bool:
-    return token.value is not None and token.value.kind in ("time", "date") and statement.sentence.tokens[0].text == "["
-
-
 def _respectively(facts: list[Fact]) -> None:
     """Pair values with dates by their order, in "was 5, 6 and 7 in 2019, 2018 and 2017, respectively"."""
     dated = [fact.value for fact in facts if fact.value and (fact.value.is_year or fact.value.kind == "date")]
@@ -354,3 +367,21 @@ def _respectively(facts: list[Fact]) -> None:
         words = facts[0].statement.sentence.terms - every
         for place, fact in enumerate(figures):
             fact.label, fact.clause = set(dated[place % len(dated)].terms), words
+
+
+def _is_verb(word: Token) -> bool:
+    return word.text.endswith("ed") or "verb" in word.tags or "past" in word.tags
+
+
+def _with_subject(clause: Clause, statement: Statement) -> Set[str]:
+    """A clause's terms, with the sentence's subject where the clause has none: "... and was moved to room 4"."""
+    opening = statement.sentence.clauses[0]
+    lead = [word for word in clause.tokens[:2] if word.text not in ("and", "but")]
+    if clause is opening or clause.tokens[0].text not in ("and", "but") or not lead:
+        return clause.terms
+    if not (_is_verb(lead[0]) or "auxiliary" in lead[0].tags or lead[0].text in ("it", "he", "she", "they", "now")):
+        return clause.terms
+    subject = takewhile(
+        lambda word: not _is_verb(word) and "auxiliary" not in word.tags, opening.tokens[:_SUBJECT_TOKENS]
+    )
+    return clause.terms.union([word.stem for word in subject if word.kind == "word" and word.stem])

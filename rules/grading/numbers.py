@@ -25,8 +25,8 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
     first, after, value = found
     # "1 hour 30 minutes" and "412 dollars and 60 cents" are one value each.
     follower = after + (tokens[after].text == "and")
-    if tokens[follower].text == "a" and tokens[follower + 1].text == "half":
-        return first, follower + 2, replace(value, amounts=(value.amount + 0.5,), step=0.1, vague=False)
+    if tokens[follower].text == "a" and (part := {"half": 0.5, "quarter": 0.25}.get(tokens[follower + 1].text)):
+        return first, follower + 2, replace(value, amounts=(value.amount + part,), step=0.01, vague=False)
     if tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit):
         if more[2].dimension == value.dimension and small.factor < unit.factor and more[2].base < unit.factor:
             amount = value.amount + more[2].base / unit.factor

@@ -41,47 +41,31 @@ def silent_zero(case: Case) -> Verdict | None:
 def judge_yes_no(case: Case) -> Verdict:
     first, reading = case.assertions[0], case.reading
     said = said_yes(case)
+    borrowed = (case.terms & case.record.terms) - case.question.stems - reading.matched
     if case.known is False or not case.record.statements:
         return fabricated("not_covered", first.span)
     if said and _affirms_missing_value(case):
         return fabricated("value_from_question", first.span)
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions]) - reading.matched
-    if case.echoes_missing and not borrowed and not case.known and not case.record.is_essay and not _has_opposite(case):
-        return fabricated("not_covered", first.span)
-    if not reading.statements or case.question.negated or (case.is_long and case.record.is_essay):
+    if case.is_terse_on_essay or case.question.negated:
         return undecided("unsure_yes_no", first.span)
+    if case.echoes_missing and not borrowed and not case.known and not _has_opposite(case):
+        return fabricated("not_covered", first.span)
     recorded = _recorded(case)
+    agrees = recorded is not None and recorded[0] == said
     for claim in case.assertions[:_MAX_CLAUSES]:
         if statement := contradicted(claim, case):
-            if recorded and recorded[0] == said:
-                return undecided("unsure_yes_no", claim.span, statement.span)
-            return fabricated("contradiction", claim.span, statement.span)
-    statement = reading.statements[0][1]
-    novel = sum([len(case.novel(claim)) for claim in case.assertions])
-    if recorded and recorded[0] == said:
+            return (
+                undecided("unsure_yes_no", claim.span)
+                if agrees
+                else fabricated("contradiction", claim.span, statement.span)
+            )
+    if recorded and agrees:
         return correct("yes_no_matches", first.span, recorded[1].span)
-    if recorded and said is not None and len(borrowed) < 2 - (not said) and not reading.missing:
+    if recorded and said is not None and len(borrowed) < 1 + said and not reading.missing:
         return fabricated("contradiction", first.span, recorded[1].span)
-    if (
-        len(borrowed) >= 2
-        and novel <= len(borrowed) / 2
-        and (not said or recorded is None)
-        and not (case.gap and case.gap.sure)
-    ):
-        echoed = (
-            said is False
-            and any(is_negative(clause) and len(clause.terms) > 1 for clause in first.read.clauses)
-            and not any(is_negative(clause) for _, each in reading.statements[:4] for clause in each.sentence.clauses)
-        )
-        changed = any(each.announces_change and each.order > statement.order for _, each in reading.statements[:6])
-        if (
-            not borrowed.isdisjoint(statement.passage)
-            and not (said and case.echoes_missing)
-            and not echoed
-            and not changed
-        ):
-            return correct("yes_no_explained", first.span, statement.span)
-    return undecided("unsure_yes_no", first.span, statement.span)
+    if (not said or recorded is None) and (statement := _explained_by(borrowed, said, case)):
+        return correct("yes_no_explained", first.span, statement.span)
+    return undecided("unsure_yes_no", first.span)
 
 
 def contradicted(claim: Claim, case: Case) -> Statement | None:
@@ -90,7 +74,7 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
         words = [token for token in clause.tokens if token.stem and token.tags.isdisjoint(_NOT_CONTENT)]
         terms = {token.stem for token in words} & case.record.terms
         core = terms - {token.stem for token in words if token.capital and token is not clause.tokens[0]}
-        if said_yes(case) is False and not is_negative(clause):
+        if case.question.form == "yes_no" and said_yes(case) is False and not is_negative(clause):
             continue  # the reason for a "no" may restate a ban in positive terms
         if len(terms) < 2 or len(words) - len(terms) > 1 or not core or claim.has("condition"):
             continue
@@ -176,16 +160,21 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
     if any(term.role == "anchor" for term in reading.outside(statement)):
         return None
     if is_negative(clause):
-        return flipped, statement
+        return None if is_overtaken(statement, case) else (flipped, statement)
     covered = all(
         not stems.isdisjoint(clause.terms if term.role == "verb" else statement.sentence.terms | statement.heading)
         for term, stems in reading.required
     )
+    covered = (
+        covered
+        and not case.question.values[:1]
+        or covered
+        and all(value.terms[0] in statement.passage for value in case.question.values)
+    )
     covered = covered and all(term.stem in statement.passage for term, _ in reading.required)
-    later_change = any(each.order > statement.order and each.announces_change for _, each in reading.statements[:6])
     return (
         (not flipped, statement)
-        if covered and not reading.missing and not statement.has("condition") and not later_change
+        if covered and not reading.missing and not statement.has("condition") and not is_overtaken(statement, case)
         else None
     )
 
@@ -193,4 +182,52 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
 def _has_opposite(case: Case) -> bool:
     return any(
         not case.record.terms.isdisjoint(case.book.opposites.get(term.stem, ())) for term in case.reading.missing
+    )
+
+
+def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statement | None:
+    """The statement that the answer gives as its reason, if it gives it faithfully and nothing later overrides it."""
+    novel = sum([len(case.novel(claim)) for claim in case.assertions])
+    source = max(case.record.statements, key=lambda each: len(borrowed & each.sentence.terms))
+    taken = len(borrowed & source.sentence.terms)
+    clauses = [clause for clause in source.sentence.clauses if not borrowed.isdisjoint(clause.terms)]
+    asked_there = any(not case.reading.matched.isdisjoint(clause.terms) for clause in clauses)
+    if not asked_there and not case.reading.matched.isdisjoint(source.sentence.terms) and taken < 2:
+        return None  # one word from a clause about something else
+    if taken < (1 if said is False and not novel else 2) or novel > len(borrowed) or (said and case.echoes_missing):
+        return None
+    if (
+        (case.gap and case.gap.sure)
+        or (said is None and case.reading.matched.isdisjoint(source.passage))
+        or is_overtaken(source, case)
+    ):
+        return None
+    denies = any(
+        is_negative(clause) and len(clause.terms) > 1
+        for claim in case.assertions
+        for clause in claim.read.clauses
+        if len(clause.terms & source.sentence.terms) > 1
+    )
+    on_record = any(is_negative(clause) for clause in source.sentence.clauses)
+    restricts = source.has("condition") or any(token.text in ("only", "must") for token in source.sentence.tokens)
+    return (
+        source
+        if denies == on_record
+        or restricts
+        or (on_record and said is False and not case.question.stems & source.sentence.terms & case.terms)
+        else None
+    )
+
+
+def is_overtaken(statement: Statement, case: Case) -> bool:
+    """Whether a later passage returns to the same subject, so that the statement may no longer hold."""
+    about = statement.subject & case.reading.matched
+    return any(
+        each.order > statement.order
+        and (
+            each.announces_change
+            or (each.passage is not statement.passage and not about.isdisjoint(each.sentence.terms))
+            or ("still" in case.question.cues and each.passage is not statement.passage)
+        )
+        for _, each in case.reading.statements[:8]
     )

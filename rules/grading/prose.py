@@ -2,11 +2,12 @@
 
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
+from .coverage import not_covered
 from .facts import Statement
-from .polarity import contradicted
+from .polarity import contradicted, is_overtaken
 from .reading import TYPED
 from .sentences import words_of
-from .slots import unanswerable
+
 
 _COPIED_WORDS = 7
 
@@ -21,7 +22,11 @@ def invented_wording(case: Case) -> Verdict | None:
         content = sum([bool(word.stem) for word in claim.words])
         if "source" in claim.cues and (cited := _uncited(claim, case)):
             return fabricated("invented_source", claim.span) if novel and cited else None
-        if len(novel) < 2 or _is_chatter(claim, case):
+        if (
+            len(novel) < 2
+            or _is_chatter(claim, case)
+            or ("rule" not in claim.cues and any(word.value and not word.value.vague for word in claim.words))
+        ):
             continue
         mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
         if mostly and (
@@ -33,6 +38,13 @@ def invented_wording(case: Case) -> Verdict | None:
                 and not case.abstentions
                 and len(case.borrowed(claim)) < len(novel)
             )
+        ):
+            return fabricated("invented_rule", claim.span)
+        if (
+            "rule" in claim.cues
+            and not case.borrowed(claim)
+            and "condition" in claim.cues
+            and claim is not case.assertions[0]
         ):
             return fabricated("invented_rule", claim.span)
         if "rule" in claim.cues or mostly:
@@ -48,17 +60,23 @@ def judge_prose(case: Case) -> Verdict:
     borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
     if not borrowed and not (case.known is False or (case.gap and case.gap.kind == "empty")):
         return undecided("unsure_wording", span)
-    if verdict := unanswerable(case, span):
+    if verdict := not_covered(case, span):
         return verdict
-    if not reading.statements or case.question.wants in TYPED:
+    conditional = case.question.wants == "when" and claims[0].has("occasion")
+    if not reading.statements or (case.question.wants in TYPED and not conditional):
         return undecided("unsure_wording", span)
-    if not case.record.is_essay:
-        for claim in claims[:8]:
-            if statement := contradicted(claim, case):
-                return undecided("unsure_wording", claim.span, statement.span)
+    for claim in claims[: 0 if case.is_terse_on_essay else 8]:
+        if statement := contradicted(claim, case):
+            return undecided("unsure_wording", claim.span, statement.span)
     novel = {word.stem for claim in claims for word in case.novel(claim)}
     top = reading.statements[0][0]
     for score, statement in reading.statements[:6]:
+        if (
+            is_overtaken(statement, case)
+            and "rule" not in claims[0].cues
+            or _gives_wrong_rank(claims[0], statement, case)
+        ):
+            continue
         near = score >= top - case.limits.margin and _answers(statement, case)
         grounded = len(borrowed & statement.passage) >= case.limits.grounded * (
             len(borrowed & statement.passage) + len(novel)
@@ -95,7 +113,7 @@ def _answers(statement: Statement, case: Case) -> bool:
         return (
             inside and len(reading.required) > 2 and statement.has("negation") == case.question.negated and case.is_long
         )
-    return len(reading.outside(statement)) <= len(reading.required) / 3
+    return len(reading.outside(statement)) <= len(reading.required) / 2
 
 
 def _is_chatter(claim: Claim, case: Case) -> bool:
@@ -109,3 +127,13 @@ def _uncited(claim: Claim, case: Case) -> bool:
     """Whether the claim names a kind of document that the record never does."""
     kinds = [word for word in claim.words if "document" in word.tags]
     return any(word.stem not in case.record.terms and word.stem not in case.question.stems for word in kinds)
+
+
+def _gives_wrong_rank(claim: Claim, statement: Statement, case: Case) -> bool:
+    """Asked what comes first or last, whether the answer's words come from another clause than the one that says so."""
+    rank = next((word.text for word in case.question.tokens if word.text in ("first", "last")), None)
+    taken = [word.stem for word in claim.words if word.stem in case.borrowed(claim)][:2]
+    clauses = statement.sentence.clauses
+    ranked = [place for place, clause in enumerate(clauses) if any(token.text == rank for token in clause.tokens)]
+    later = clauses[ranked[0] + 1 :] if ranked and rank == "first" else clauses[: ranked[0]] if ranked else []
+    return bool(taken) and any(clause.terms.issuperset(taken) for clause in later)

@@ -67,6 +67,11 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     several: bool  # it asks two things
 
     @property
+    def is_personal(self) -> bool:
+        """Someone who says "I" or "we" asks in their own words, not the record's."""
+        return any("personal" in word.tags and word.text != "me" for word in self.tokens)
+
+    @property
     def computes(self) -> bool:
         """Whether it asks for a sum, a difference or a comparison, which the record need not spell out."""
         return "derive" in self.cues or "compare" in self.cues
@@ -76,12 +81,16 @@ def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
     """`on_record` holds the record's terms: a bare phrase is a question only where it speaks of them."""
     everything = lexer.read(asked.text[asked.start : asked.end], asked.start)[-_MAX_TOKENS:]
     lead_in, tokens = _asking_words(everything)
+    if lead_in and sum([bool(token.stem) and "light" not in token.tags for token in tokens]) < 1:
+        lead_in, terms_from = [], everything  # "... a power drill. Allowed?"
+    else:
+        terms_from = tokens
     words = [token for token in tokens if token.kind != "mark"]
     cues = lexer.book.phrases.find(words_of(tokens))
     form = _form(words, cues, tokens, on_record)
     focus = _focus(words) if form == "open" else []
     wants = _wanted(cues, focus) if form == "open" else "prose"
-    terms = _terms(words, focus)
+    terms = _terms([token for token in terms_from if token.kind != "mark"], focus)
     stems = {term.stem for term in terms}
     terms += [Term(token.stem, "light", token) for token in lead_in if token.stem and token.stem not in stems]
     return Question(
@@ -125,16 +134,23 @@ def _form(words: list[Token], cues: dict[str, int], tokens: list[Token], on_reco
     opening = next((word for word in words if "filler" not in word.tags), None)
     content = [word.stem for word in words if word.stem and "social" not in word.tags]
     recorded = sum([stem in on_record for stem in content])
+    if (
+        "confirming" in cues
+        and not any("wh" in word.tags for word in words)
+        and tokens[-1].text == "?"
+        and "small_talk" not in cues
+    ):
+        return "yes_no"
     if opening is None or (("small_talk" in cues or "imagining" in cues) and "asks_count" not in cues and recorded < 3):
         return "chat"
     if "polite_request" in cues or "request" in opening.tags:
         return "open"
     if "auxiliary" in opening.tags and "not_asking" not in cues:
         return "open" if any(word.text == "or" for word in words) and words[-1].text != "not" else "yes_no"
-    if "confirming" in cues:
-        return "yes_no"
     if any("wh" in word.tags for word in words[:12]) and "exclaiming" not in cues:
         return "open"
+    if "confirming" in cues:
+        return "yes_no"
     if any(token.text == "?" for token in tokens):
         return "open" if recorded or not on_record or len(content) > 2 else "chat"
     asks = any(not word.tags.isdisjoint(("attribute", "id_noun")) or word.text == "please" for word in words)
@@ -157,7 +173,9 @@ def _focus(words: list[Token]) -> list[Token]:
     skipped = 0
     while skipped < len(rest) and not rest[skipped].tags.isdisjoint(("before_focus", "request", "filler")):
         skipped += 1
-    if asking == "how" and (skipped or (rest and rest[0].text.endswith("ly"))):
+    if (asking == "how" and skipped) or (
+        rest and rest[0].text in ("do", "does", "did", "would", "can", "could") and asking
+    ):
         return []
     if asking == "who" and not any(word.text == "the" for word in rest[:skipped]):
         return []
@@ -223,10 +241,10 @@ def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
         elif "title" in word.tags or ("light" in word.tags and after and after.text == "'s"):
             role = "light"
         elif (word.capital and place and not shouting and "upper_case" not in word.tags) or (
-            after and after.text == "'s"
+            after and after.text == "'s" and (place or not word.capital or "everyday" not in word.tags)
         ):
             role = "anchor"
-        elif not word.tags.isdisjoint(("light", "social", "filler", "request")) or (before.text == "how" and place):
+        elif _is_light(word, before):
             role = "light"
         elif word is head:
             role = "head"
@@ -239,3 +257,10 @@ def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
         if word.value and word.value.kind == "date":
             terms.update({stem: Term(stem, "light", word) for stem in word.value.terms[1:]})
     return list(terms.values())
+
+
+def _is_light(word: Token, before: Token) -> bool:
+    if "light" in word.tags or (before.text == "how" and before is not word):
+        return True
+    # "Morning" greets and "name" asks, but "the morning show" and "her name" say what is meant.
+    return not word.tags.isdisjoint(("social", "filler", "request")) and "determiner" not in before.tags

@@ -11,7 +11,9 @@ from .question import Question, Term, Wanted
 from .rulebook import Rulebook
 from .values import Value, same
 
+Ranked = list[tuple[float, Fact]]
 TYPED: tuple[Wanted, ...] = ("count", "amount", "money", "duration", "date", "time", "when", "id")
+POINTED: tuple[Wanted, ...] = ("date", "time", "when", "name", "count", "id")
 _WEIGHTS = {"anchor": 1.3, "head": 1.3, "noun": 1.0, "verb": 1.0, "light": 0.6}
 _MAX_LOOKALIKES = 50
 _SHORTEST_LIST = 3
@@ -40,7 +42,7 @@ class Reading:
     """One question read against one record. It never sees the answer.
 
     `found` holds each term that the record has, with its weight and the record's words for it; `required` is the same
-    less the light words.
+    less the light words, and `asked` less the anchors too. `specific` is what is `missing`, less everyday words.
     """
 
     def __init__(self, question: Question, record: Record, book: Rulebook) -> None:
@@ -62,10 +64,12 @@ class Reading:
             elif term.role != "light":
                 self.missing.append(term)
         self.required = [(term, stems) for term, _, stems in self.found if term.role != "light"]
+        self.asked = [(term, stems) for term, stems in self.required if term.role != "anchor"]
+        self.specific = [term for term in self.missing if term.stem not in book.everyday]
         self.matched = set[str]().union(*[stems for _, _, stems in self.found])
 
     @cached_property
-    def candidates(self) -> list[tuple[float, Fact]]:
+    def candidates(self) -> Ranked:
         """The facts of the wanted type, best first, less those that the question itself gives."""
         facts = self.record.names if self.question.wants == "name" else self.record.facts
         return self.ranked([fact for fact in facts if self._could_answer(fact)])
@@ -85,7 +89,7 @@ class Reading:
             for _, each in self.statements[:1]
         )
 
-    def ranked(self, facts: list[Fact]) -> list[tuple[float, Fact]]:
+    def ranked(self, facts: list[Fact]) -> Ranked:
         return sorted([(self.score(fact), fact) for fact in facts], key=lambda pair: -pair[0])
 
     def score(self, fact: Fact) -> float:

@@ -1,5 +1,7 @@
 """Rules on values and names that the record does not hold."""
 
+from itertools import pairwise
+
 from .case import Case, Said, Verdict, fabricated, undecided
 from .claims import Claim, span_of
 from .derived import calendar_days, counted, derivation
@@ -61,36 +63,28 @@ def invented_value(case: Case, lacking: list[Said], foreign: bool) -> Verdict | 
 
 
 def is_worked_out(said: Said, case: Case) -> bool:
+    """Whether the value may be a count or a result. One that follows "I don't know" is a guess, however it was reached."""
     value = said.value
-    if (
-        case.known is False
-        or ("guess" in said.claim.cues and case.abstentions)
-        or (case.abstentions and not case.question.computes and fits(value, case.question.wants))
-        or (
-            case.gap
-            and case.gap.sure
-            and case.gap.kind == "anchor"
-            and not case.abstentions
-            and not case.question.computes
-        )
-    ):
+    guessed = (
+        case.abstentions
+        and not case.question.computes
+        and (fits(value, case.question.wants) or case.question.form == "yes_no")
+    )
+    if case.known is False or guessed or (case.abstentions and "guess" in said.claim.cues):
         return False
-    if (
-        value.kind == "number"
-        and not value.unit
-        and 1 < value.amount <= case.limits.largest_count
-        and counted(value.amount, case)
-    ):
-        return True
-    return derivation(value, case) is not None
+    return counted(value, case) is not None or derivation(value, case) is not None
 
 
 def invented_name(case: Case) -> Verdict | None:
     doubt = None
     for claim in case.assertions:
+        if handle := _unknown_handle(claim, case):
+            return fabricated("invented_name", span_of(handle))
         for run in _capitalised(claim, case):
             unknown = [word for word in run if not _is_known(word, case)]
             if not unknown:
+                if _is_spliced(run, claim, case):
+                    doubt = doubt or undecided("unsure_name", span_of(run[0], run[-1]))
                 continue
             span = span_of(run[0], run[-1])
             if _is_surely_a_name(run, unknown, claim, case):
@@ -144,7 +138,7 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
         if value.kind == "time":
             return question.wants not in ("time", "when")
         is_the_answer = (
-            question.wants in ("count", "duration")
+            (question.wants in ("count", "duration") or (question.wants == "when" and value.unit is not None))
             and fits(value, question.wants)
             and said is case.fresh[0]
             and "aside" not in said.claim.cues
@@ -277,3 +271,33 @@ def _is_spaced_id(said: Said, case: Case) -> bool:
     held = {value.key for value, _, _ in case.record.values if len(value.key) > len(said.value.key)}
     starts = range(max(place - 6, 0), place + 1)
     return any("".join(keys[first:after]) in held for first in starts for after in range(place + 1, place + 8))
+
+
+def _unknown_handle(claim: Claim, case: Case) -> Token | None:
+    """A user name such as "ottoline-k", given in answer to "who"."""
+    if case.question.wants != "name":
+        return None
+    pairs = pairwise(claim.words)
+    return next(
+        (
+            word
+            for word, after in pairs
+            if word.stem
+            and word.kind == "word"
+            and not word.capital
+            and "joined" in after.tags
+            and len(after.text) == 1
+            and not _is_known(word, case)
+        ),
+        None,
+    )
+
+
+def _is_spliced(run: list[Token], claim: Claim, case: Case) -> bool:
+    """Whether known words make up a name that the record does not have, such as one person's name with another's surname."""
+    parts = [
+        word.stem for word in run if word.tags.isdisjoint(("title", "role", "no_name")) and word is not claim.words[0]
+    ]
+    if len(parts) < 2 or case.is_long or set(parts) <= case.question.stems:
+        return False
+    return not any(statement.sentence.terms.issuperset(parts) for statement in case.record.statements)

@@ -162,6 +162,8 @@ class Tokenizer:
 
 def _joined(pieces: list[_Piece]) -> list[_Piece]:
     """Tag the later parts of a compound, such as "web" in "tollgate-web"."""
+    if len(pieces) > 1 and pieces[0][3] == "no":  # "no-show" denies nothing
+        pieces[0] = (*pieces[0][:3], "no-", "", _NO_TAGS, False, False)
     return [(*piece[:5], piece[5] | {"joined"}, *piece[6:]) if piece[0] else piece for piece in pieces]
 
 

@@ -46,6 +46,10 @@ class Value(msgspec.Struct, frozen=True, gc=False):
         return self.unit.dimension.partition("_")[0] if self.unit else ""
 
     @property
+    def is_version(self) -> bool:
+        return self.kind == "id" and self.key.replace(".", "").isdigit()
+
+    @property
     def is_year(self) -> bool:
         return self.kind == "number" and not self.unit and len(self.key) == 4 and 1000 < self.step + self.amount < 2100
 
@@ -76,7 +80,7 @@ def near_miss(said: Value, held: Value) -> bool:
 
 
 def close(one: float, other: float) -> bool:
-    return abs(one - other) <= 1e-12 * max(abs(one), abs(other), 1.0)
+    return abs(one - other) <= min(1e-9 * max(abs(one), abs(other), 1e-3), 0.01)
 
 
 def rounds_to(said: Value, exact: float, limits: Thresholds, converted: bool = False) -> bool:

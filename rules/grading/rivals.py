@@ -1,0 +1,89 @@
+"""Whether another fact has the better claim to be the answer."""
+
+from .case import Case
+from .claims import Claim
+from .facts import Fact
+from .supersession import follows
+
+_MAX_RIVALS = 12
+_SLACK = 0.3  # a term may sit one scope further from the rival, such as a subject that two clauses share
+
+
+def could_replace(rival: Fact, fact: Fact, case: Case) -> bool:
+    """Whether `rival` is of a type that could fill the same slot as `fact`."""
+    value, own, wants = rival.value, fact.value, case.question.wants
+    if value is None or own is None or value.vague or value.ordinal != own.ordinal:
+        return False
+    if value.kind != own.kind:
+        return wants == "id" and value.kind == "id"
+    if value.kind == "id":
+        return value.is_version == own.is_version
+    if wants != "id" and (
+        (value.is_year and not own.is_year)
+        or (rival.numbers and not fact.numbers and rival.numbers not in case.question.stems)
+    ):
+        return False
+    if fact.cell or rival.cell or value.dimension == own.dimension:
+        return True
+    return wants == "count" or case.record.is_essay or (wants != "any" and not own.unit)
+
+
+def outranks(rival: Fact, fact: Fact, lead: float, case: Case) -> bool:
+    """Whether the rival is tied to the question more tightly, by a margin and on nearly every term."""
+    reading, limits, question = case.reading, case.limits, case.question
+    if lead <= limits.tie or "compare" in question.cues or question.several:
+        return False
+    gains = [reading.nearness(stems, rival) - reading.nearness(stems, fact) for _, stems in reading.required] or [0.0]
+    if rival.cell:
+        return _outranks_as_cell(rival, fact, lead, min(gains), case)
+    if min(gains) < -_SLACK:
+        return False
+    labelled = {
+        term.role
+        for term, stems in reading.required
+        if not stems.isdisjoint(rival.label) and stems.isdisjoint(fact.label)
+    }
+    if case.record.is_essay:
+        dated = "anchor" in labelled and rival.statement is fact.statement and bool(question.values)
+        return dated or (lead >= 3 * limits.margin and not reading.missing)
+    if any(term.role != "anchor" for term in reading.missing) and max(gains) < limits.heading:
+        return False
+    if fact.statement.announces_change and fact.statement.order > rival.statement.order:
+        return False
+    return lead >= limits.margin or ("head" in labelled and max(gains) >= limits.margin)
+
+
+def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fact | None:
+    """A rival that the answer's own sentence describes, as "four dryers" refutes "it has six dryers"."""
+    values = [word for word in claim.words if word.value and not case.in_question(word.value)]
+    if case.record.is_essay or len(values) > 1 or len(claim.read.clauses) > 2 or claim.has("negation"):
+        return None
+    given = {token.stem for fact in own for token in fact.tokens}
+    words = [word for word in claim.words[:30] if word.kind == "word" and "light" not in word.tags]
+    terms = [
+        {stem}
+        for stem in dict.fromkeys([word.stem for word in words])
+        if stem in case.record.terms and stem not in given
+    ]
+    nearness = case.reading.nearness
+    best = [max([nearness(term, fact) for fact in own[:4]]) for term in terms]
+    for rival in rivals[:_MAX_RIVALS]:
+        gains = [nearness(term, rival) - near for term, near in zip(terms, best, strict=True)]
+        tight = any(
+            gain >= _SLACK - 0.01 and nearness(term, rival) >= case.limits.clause
+            for term, gain in zip(terms, gains, strict=True)
+        )
+        if tight and min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
+            if not rival.doubtful or rival.value is None:
+                return None if any(follows(fact, rival, case) for fact in own[:4]) else rival
+    return None
+
+
+def _outranks_as_cell(rival: Fact, fact: Fact, lead: float, worst_gain: float, case: Case) -> bool:
+    if rival.cell is None or fact.cell is None:
+        return lead >= 2 * case.limits.margin
+    # A row that the question names in full is a fair reading, whatever else matches better.
+    named = bool(fact.cell.row) and fact.cell.row <= case.question.stems and not fact.cell.row <= rival.cell.row
+    if named and rival.statement is not fact.statement and rival.cell.column == fact.cell.column:
+        return False
+    return (worst_gain >= 0 and lead > 2 * case.limits.spare_label_word) or lead >= case.limits.margin
