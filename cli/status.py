@@ -57,8 +57,12 @@ def _print(status: "Status") -> None:
         "serving": short_build(status.serving) if status.serving else "not named; see `onrecord builds serve`",
         "candidate": short_build(status.candidate or "none"),
     }
+    if status.first_week:
+        lines["first week"] = status.first_week.message
+    if status.release_in_doubt:
+        lines["release"] = "in doubt; `onrecord weekly` says how to go on"
     for name, line in lines.items():
-        click.echo(f"{click.style(f'{name:<11}', bold=True)}{printable(line)}")
+        click.echo(f"{click.style(f'{name:<12}', bold=True)}{printable(line)}")
     if not status.hosts:
         return
     click.echo()

@@ -6,15 +6,18 @@ import msgspec
 
 from ..rules.builds import short_build
 from ..rules.days import now_ms
+from ..rules.stability import Stability
 from ..store.backlog import Backlog
 from ..store.builds import current_candidate, serving_build
 from ..store.counts import Counts
+from ..store.cycles import Cycles
 from ..store.facts import Facts
 from ..store.gauges import Gauges
 from ..store.home import Home
 from ..store.hosts import SILENT_MS, Hosts, HostState
 from ..store.journal import outboxes
 from ..store.rulers import ruler_in_force
+from ..store.stability import stable_week
 
 
 class HostLine(msgspec.Struct, frozen=True):
@@ -45,6 +48,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     poison: int
     serving: str | None
     candidate: str | None
+    first_week: Stability | None
+    release_in_doubt: bool
     hosts: list[HostLine]
 
 
@@ -52,6 +57,7 @@ def status_of(home: Home) -> Status:
     facts, central, address = Facts(home), home.settings.central, home.bus_address()
     ledgers = [home.ledger_named(name).journal.mark() for name in home.ledger_names()]
     marks = ledgers + [journal.mark() for journal in outboxes(home.host_db)]
+    cycle = Cycles(home).current()
     registered = current_candidate(facts)
     candidate = registered.build if registered else None
     services = {name: home.lock(name).in_use() for name in home.services}
@@ -75,6 +81,8 @@ def status_of(home: Home) -> Status:
         poison=facts.receipts.poison_count() + (Counts(home).receipts.poison_count() if central else 0),
         serving=serving_build(facts),
         candidate=candidate,
+        first_week=stable_week(home) if central else None,
+        release_in_doubt=bool(cycle and cycle.release in ("started", "failed")),
         hosts=[_host_line(state, candidate, resting and state.host == home.host) for state in states],
     )
 

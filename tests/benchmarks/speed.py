@@ -208,7 +208,7 @@ def history(folder):
         first = json.loads(week.open().readline())["id"]
         others = [["--help"], ["explain", first], ["builds"], ["rules"], ["regrade", "pack"], ["verify"]]
         others += [["corpus", "--format", "dpo", "--out", folder / "corpus.jsonl"], ["backup", folder / "backup"]]
-        for words in (*others, ["forget", "--id", first]):
+        for words in (*others, ["forget", "--answer", first]):
             print(f"`{words[0]}` at 1,000,000 answers: {timed(long, *words):.2f} s", flush=True)
 
 
