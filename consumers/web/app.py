@@ -32,7 +32,6 @@ _HEADERS = {
     "Referrer-Policy": "strict-origin",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 _REFUSALS: dict[Role, str] = {
     "operator": "Votes are cast under a grader's name. Make a grader's link on the Regrade view.",
@@ -94,8 +93,10 @@ def make_app(site: Site, threads: Executor) -> web.Application:
     return app
 
 
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
+    # Text must not stay behind in a browser's cache, where `forget` cannot reach it.
+    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/assets/") else "no-store"
 
 
 @web.middleware

@@ -13,7 +13,7 @@ _STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5)
 _MOST_DAY_LABELS = 5
 # Past this many days, a dot a day would blot out the line.
 _MOST_DOTTED_DAYS = 45
-_MOST_DODGE = 16
+_MOST_DODGE = 44
 
 
 class Point(NamedTuple):
@@ -89,8 +89,9 @@ def chart(series: Sequence[Sequence[Point]], first_day: int, last_day: int) -> C
 
         decided = stretches([(point, point.rate.rate) for point in points], upper)
         undecided = stretches([(point, point.rate.undecided_share) for point in points], lower)
-        band = "".join(_band(run, upper, max(dodge * 0.4, 1.5)) for run in decided)
-        return Trace(band, _lines(decided), _lines(undecided), _dots(decided, span), _dots(undecided, span))
+        wide, wide_undecided = ([_widened(run, max(dodge * 0.4, 1.5)) for run in runs] for runs in (decided, undecided))
+        band = "".join(_band(run, upper) for run in wide)
+        return Trace(band, _lines(wide), _lines(wide_undecided), _dots(decided, span), _dots(undecided, span))
 
     labelled = range(last_day, first_day - 1, -ceil(span / _MOST_DAY_LABELS))
     days = [(round(x(day), 1), _day_label(day, span)) for day in labelled]
@@ -114,12 +115,15 @@ def _path(corners: Sequence[tuple[float, float]]) -> str:
 
 
 def _lines(runs: list[list[Dot]]) -> str:
-    return "".join(_path([(dot.x, dot.y) for dot in run]) for run in runs if len(run) > 1)
+    return "".join(_path([(dot.x, dot.y) for dot in run]) for run in runs)
 
 
-def _band(run: list[Dot], axis: Axis, half_width: float) -> str:
-    if len(run) == 1:
-        run = [run[0]._replace(x=round(run[0].x + side * half_width, 1)) for side in (-1, 1)]
+def _widened(run: list[Dot], half_width: float) -> list[Dot]:
+    """A lone day is drawn as a short level stretch, or its band and line would have no width."""
+    return run if len(run) > 1 else [run[0]._replace(x=round(run[0].x + side * half_width, 1)) for side in (-1, 1)]
+
+
+def _band(run: list[Dot], axis: Axis) -> str:
     highs = [(dot.x, axis.y(dot.point.rate.high)) for dot in run]
     return _path(highs + [(dot.x, axis.y(dot.point.rate.low)) for dot in reversed(run)]) + "Z"
 

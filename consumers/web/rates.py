@@ -8,6 +8,7 @@ from ...store.builds import current_candidate, serving_build
 from ...store.counts import Counts
 from ...store.facts import Facts
 from ...store.grades import Grades
+from ...store.hosts import Hosts
 from ...store.tables import Tables
 from .charts import Point, chart
 from .series import MEASURES, series_of
@@ -17,7 +18,7 @@ PERIODS = (7, 30, 90, 365)
 _DEFAULT_DAYS = 30
 _MOST_CHARTED = 6
 _MOST_BUILDS = 50
-_MOST_ROWS = 100
+_MOST_ROWS = 60
 
 
 def rates(site: Site, asked: Asked) -> Shown:
@@ -31,7 +32,7 @@ def rates(site: Site, asked: Asked) -> Shown:
     rulers = list(dict.fromkeys(row.ruler for row in reversed(rows)))
     ruler = next((each for each in (asked.text("ruler"), Grades(site.home).ruler, *rulers) if each in rulers), None)
     if not ruler:
-        return {"series": []}
+        return {"series": []} | _outstanding(site)
 
     roles = _roles(site)
     series = sorted(series_of(rows, ruler), key=lambda each: (each.build not in roles, each.kind))
@@ -65,6 +66,16 @@ def rates(site: Site, asked: Asked) -> Shown:
         "length": length,
         "rulers": rulers,
         "ruler": ruler,
+    } | _outstanding(site)
+
+
+def _outstanding(site: Site) -> Shown:
+    """Why the figures may not be whole."""
+    states = [state for state in Hosts(site.home).states() if not state.retired]
+    return {
+        "troubled": sum(bool(state.problems) for state in states),
+        "unrecorded": sum(state.heartbeat.gauges.get("unrecorded", 0) for state in states if state.heartbeat),
+        "recounting": len(Counts(site.home).unsealed()),
     }
 
 

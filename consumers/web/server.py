@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 
 async def serve_page(home: Home, port: int | None, on_link: Callable[[str], object]) -> NoReturn:
-    """Serve until cancelled, and call `on_link` with the operator's link whenever that is new."""
+    """Serve until cancelled. `on_link` gets the operator's link once the views are quick, and again if it moves."""
     lock, announced = home.lock("page"), None
 
     def announce(address: str | None) -> None:
@@ -48,8 +48,7 @@ async def serve_page(home: Home, port: int | None, on_link: Callable[[str], obje
         Tokens(home)
         async with _listening(site, threads, port) as address:
             write_private(address_path(home), address.encode())
-            announce(address)
-            await _keep_warm(site, threads)
+            await _keep_warm(site, threads, lambda: announce(address))
     finally:
         address_path(home).unlink(missing_ok=True)
         lock.release()
@@ -80,7 +79,7 @@ def _bind(port: int | None) -> socket.socket:
     return _bind(0)
 
 
-async def _keep_warm(site: Site, threads: Executor) -> NoReturn:
+async def _keep_warm(site: Site, threads: Executor, on_warm: Callable[[], object]) -> NoReturn:
     loop, reported = asyncio.get_running_loop(), ""
     await loop.run_in_executor(threads, compile_templates)
     while True:
@@ -89,4 +88,5 @@ async def _keep_warm(site: Site, threads: Executor) -> NoReturn:
         except Exception as error:
             if describe(error) != reported:
                 log.warning("page_cannot_read", error=(reported := describe(error)))
+        on_warm()
         await asyncio.sleep(_WARM_SECONDS)

@@ -27,6 +27,7 @@ class NotFound(BadInput):
 class Site:
     def __init__(self, home: Home) -> None:
         self.home, self.central = home, home.settings.central
+        self._warmed: object = None
 
     @cached_property
     def answers(self) -> AnswerIndex:
@@ -42,8 +43,9 @@ class Site:
     def warm(self) -> None:
         """Do ahead of any request the reading that grows with the number of answers."""
         self.answers.counts()
-        if self.central:
+        if self.central and (stamp := self.gate.stamp()) != self._warmed:
             self.gate.standings()
+            self._warmed = stamp
 
 
 class Asked(msgspec.Struct, frozen=True):
