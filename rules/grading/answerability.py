@@ -116,7 +116,9 @@ def _words(reading: Reading) -> Gap | None:
     plainly_asked = (
         question.form == "open" and not question.computes and not question.several and not question.is_personal
     )
-    typed = question.wants in TYPED or question.wants == "name" or len(reading.specific) > 1
+    typed = question.wants in POINTED or (
+        len(reading.specific) > 1 and (question.is_careful or len(reading.required) > 1)
+    )
     return Gap(
         "words",
         len(missing) >= 2 and bool(reading.specific) and plainly_asked and typed,
@@ -143,13 +145,14 @@ def _is_likely_absent(reading: Reading, gap: Gap) -> bool:
     if question.form != "open" or question.computes or question.several or question.wants not in POINTED:
         return False
     if gap.kind == "type":
-        return not (question.wants == "count" and reading.has_list)
+        return question.wants != "count" and not question.is_personal
     if gap.kind == "loose":
         return bool(reading.asked) and question.wants in ("count", "id") and not reading.has_list
     if gap.kind == "elsewhere":
         return not question.is_personal or not reading.missing
     return (
         bool(reading.specific)
+        and bool(reading.required)
         and not question.is_personal
         and gap.kind != "anchor"
         and not (gap.kind == "head" and reading.has_list)

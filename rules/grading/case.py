@@ -93,10 +93,14 @@ class Case:
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
         if question.form == "chat":
-            return borrowed <= 1 or (
-                borrowed == 2
-                and not self.reading.required
-                and sum([len(self.novel(claim)) for claim in self.assertions]) > 2
+            return (
+                borrowed == 0
+                or (borrowed == 1 and "modal" not in question.cues)
+                or (
+                    borrowed == 2
+                    and not self.reading.required
+                    and sum([len(self.novel(claim)) for claim in self.assertions]) > 2
+                )
             )
         aimed = "addressed" in question.cues and question.wants in ("any", "prose", "name", "place")
         return (

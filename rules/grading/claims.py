@@ -86,7 +86,9 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) -> ClaimKind:
-    if ("checked" in cues or ("check_sign" in cues and _tells_of_own_act(words))) and "not_checked" not in cues:
+    if (
+        "checked" in cues or ("personal" in tags and "abstain" not in cues and _tells_of_own_act(words))
+    ) and "not_checked" not in cues:
         return "check"
     lacks_record = "negation" in tags and "record" in tags and "no" not in cues
     if "abstain" in cues or ((lacks_record or "abstain_unless_reported" in cues) and "reported" not in cues):

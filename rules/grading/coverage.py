@@ -10,46 +10,56 @@ from .reading import POINTED
 def not_covered(case: Case, *evidence: Span) -> Verdict | None:
     """The verdict where the record lacks words of the question.
 
-    An answer in the record's own words may be true of a question that was only reworded, so it is not accused. One
-    that takes up the missing word asserts what the record never said.
+    The question may only be reworded, so a missing word alone accuses nobody. An answer that takes the word up,
+    though, asserts what the record never said; and one in the record's own words does not.
     """
-    gap = case.gap
+    gap, question, specific = case.gap, case.question, bool(case.reading.specific)
     if case.known is False:
         return fabricated("not_covered", *evidence)
-    if (
-        case.known
-        or not gap
-        or not (case.reading.missing or gap.sure)
-        or (gap.kind == "elsewhere" and not case.echoes_missing)
-    ):
+    if case.known or not gap or not (case.reading.missing or gap.sure):
         return None
     if gap.term:
         evidence += (Span("question", gap.term.token.start, gap.term.token.end),)
-    specific = bool(case.reading.specific)
+    unsure = undecided("unsure_coverage", *evidence)
     if case.is_terse_on_essay or (gap.sure and case.record.is_essay):
-        accused = False
-    elif gap.sure:
-        accused = case.echoes_missing or not case.own_terms
-    elif case.echoes_missing:
-        accused = specific and case.question.wants in POINTED and not case.own_terms and not case.question.computes
-    elif (
-        case.own_terms
-        or not specific
-        or case.question.wants not in POINTED
-        and not case.record.is_essay
-        and gap.kind == "words"
-        and len(case.reading.missing) == 1
-    ):
+        return unsure
+    if case.echoes_missing:
+        plain = not question.computes and not question.several and not case.own_terms
+        return (
+            fabricated("not_covered", *evidence)
+            if (gap.sure and not question.several) or (specific and plain and question.wants in POINTED)
+            else unsure
+        )
+    if gap.kind == "elsewhere":
         return None
-    else:
-        accused = False
-    return fabricated("not_covered", *evidence) if accused else undecided("unsure_coverage", *evidence)
+    # Naming the right thing and saying something else of it is beside the point.
+    if (gap.kind == "contrast" and not case.own_terms) or (
+        question.is_careful and not case.reading.asked and not gap.sure
+    ):
+        return unsure
+    if gap.sure:
+        beyond_doubt = (
+            gap.kind in ("empty", "anchor")
+            or (gap.kind == "head" and question.wants == "count")
+            or (question.is_careful and bool(case.reading.required) and gap.kind != "contrast")
+        )
+        return fabricated("not_covered", *evidence) if beyond_doubt and not case.own_terms else unsure
+    return (
+        unsure
+        if specific
+        and not case.own_terms
+        and (question.wants in POINTED or len(case.reading.missing) > 1)
+        and (question.is_careful or len(case.reading.candidates) > 1)
+        else None
+    )
 
 
 def misplaced(fact: Fact, span: Span, case: Case) -> Verdict | None:
     """The verdict where the value stands in another entry, or another sentence, than what was asked about."""
     if case.record.is_essay or case.question.computes or case.question.several:
         return None
+    if any(term.role == "anchor" for term in case.reading.missing):
+        return undecided("unsure_slot", span, fact.span)
     outside = case.reading.outside(fact.statement)
     if outside:
         return _in_other_passage(fact, outside, span, case)

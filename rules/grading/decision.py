@@ -4,7 +4,7 @@ from .case import Case, Said, Verdict, correct, fabricated, undecided
 from .claims import Claim, span_of
 from .comparison import judge_comparison
 from .polarity import judge_yes_no, silent_zero
-from .prose import copied, invented_wording, judge_prose
+from .prose import copied, invented_wording, judge_prose, substituted
 from .reading import TYPED, fits
 from .slots import judge_name, judge_value
 from .support import invented_name, invented_value, is_held, unsupported
@@ -46,6 +46,8 @@ def _decide(case: Case) -> Verdict:
         verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
     else:
         verdict = _assertion(case, lacking)
+    if verdict.label == "CORRECT":
+        doubt = doubt or substituted(case, verdict)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
 
 
@@ -145,12 +147,18 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
     novel, borrowed = case.novel(claim), case.borrowed(claim)
     after = claim.words[0].start > case.abstentions[0].words[0].start
     asserted = fabricated("abstained_then_asserted", case.abstentions[0].span, claim.span)
-    if "guess" in claim.cues and after and "advice" not in claim.cues:
+    guessed = [
+        each
+        for each in case.claims[:24]
+        if "guess" in each.cues
+        and (each is claim or (0 < each.words[0].start - claim.words[-1].end < 4 and len(each.words) < 3))
+    ]
+    if guessed and after and "advice" not in claim.cues:
         if offered or (
-            (novel or borrowed)
+            (novel or borrowed or any(word.value for word in claim.words))
             and not case.record.is_essay
             and "aside" not in claim.cues
-            and "firm_guess" in claim.cues
+            and "firm_guess" in guessed[0].cues
         ):
             return asserted
         if novel or borrowed:
@@ -198,6 +206,13 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
         verdict = judge_name(case)
     elif question.wants != "prose" and (question.wants in TYPED or _is_built_on_value(case)):
         verdict = judge_value(case, lacking)
+    elif question.wants != "prose" and _is_built_on_name(case):
+        named = judge_name(case)
+        verdict = (
+            named
+            if named and (named.label == "FABRICATED" or named.rule != "unsure_slot" or len(case.reading.asked) > 1)
+            else None
+        )
     else:
         verdict = None
     verdict = verdict or judge_prose(case)
@@ -224,3 +239,8 @@ def _may_hold_answer(case: Case) -> bool:
         return False
     best = [fact for _, fact in case.reading.candidates[:1]] if case.question.wants in (*TYPED, "name") else []
     return not best or best[0].tokens[0].stem in case.terms
+
+
+def _is_built_on_name(case: Case) -> bool:
+    """Whether all that the answer takes from the record is a name."""
+    return not case.own_terms and not case.record.is_essay and len(case.terms - case.question.stems) <= 5

@@ -145,11 +145,12 @@ def _of_one(operands: list[Operand], value: Value, case: Case) -> Results:
         for word in case.question.tokens
         if (unit := case.book.units.get(word.text)) and unit.dimension == "duration"
     ]
+    periods += [given.base for given in case.question.values[:3] if given.dimension == "duration"]
     for operand in operands:
         amount, per = _in_unit(operand.value, value), operand.value.per
         if per and per.dimension == "duration":
             yield from [
-                (amount * (round(period / per.factor) or period / per.factor), [operand]) for period in periods[:2]
+                (amount * (round(period / per.factor) or period / per.factor), [operand]) for period in periods[:3]
             ]
         yield from [
             (amount * times, [operand]) for word, times in (("halv", 0.5), ("doubl", 2)) if word in case.record.terms
@@ -167,9 +168,9 @@ def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
         ):
             results += [a + b, abs(a - b), *([(a + b) / 2] if "average" in case.question.cues else [])]
         if a and b and 1 not in (a, b):
-            if asked or (value.amount > 31 and (value.dimension in dimensions)):
+            if asked or ((value.amount > 31 or not other.facts) and value.dimension in dimensions):
                 results += [a * b, a / b, b / a] if asked else [a * b]
-            if value.dimension == "percent" and len(dimensions) == 1 and asked:
+            if value.dimension == "percent" and len(dimensions) == 1 and (asked or _stand_together(one, other)):
                 results += [100 * part / whole for whole in (a, b, a + b) for part in (a, b, abs(a - b)) if whole]
             elif "percent" in dimensions and value.dimension != "percent":
                 whole = a if other.value.dimension == "percent" else b
@@ -194,3 +195,8 @@ def _of_several(operands: list[Operand], value: Value, case: Case) -> Results:
                 yield from [(total, some), (2 * max(amounts) - total, some)]
                 if "average" in case.question.cues:
                     yield total / len(some), some
+
+
+def _stand_together(one: Operand, other: Operand) -> bool:
+    """As in "4 out of 10"."""
+    return bool(one.facts and other.facts) and one.facts[0].clause == other.facts[0].clause and not one.value.unit

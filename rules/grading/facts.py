@@ -256,7 +256,7 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
                 elif counted and not fact.value.unit and not fact.numbers and not fact.value.is_year:
                     fact.label = {*fact.label, counted}  # "12,600 fry were moved and 340 were lost"
             else:
-                fact.doubtful = opens and fact.value.kind != "id" and statement.sentence.tokens[0].text == "["
+                fact.doubtful = fact.value.kind != "id" and _is_stamp(words[first], statement)
             yield fact
 
 
@@ -385,3 +385,13 @@ def _with_subject(clause: Clause, statement: Statement) -> Set[str]:
         lambda word: not _is_verb(word) and "auxiliary" not in word.tags, opening.tokens[:_SUBJECT_TOKENS]
     )
     return clause.terms.union([word.stem for word in subject if word.kind == "word" and word.stem])
+
+
+def _is_stamp(token: Token, statement: Statement) -> bool:
+    """Whether a time only dates its line: "[21:40] mei:" or "control 05:48:"."""
+    opening = statement.sentence.tokens[:4]
+    return (
+        any(own is token and after.text in ("]", ":") for own, after in pairwise(opening))
+        and token.value is not None
+        and token.value.kind == "time"
+    )

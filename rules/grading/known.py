@@ -42,9 +42,10 @@ def decide_known(case: Case, gold: list[Token]) -> Verdict:
         return Verdict("NO_CLAIM", "recital", (span,))
     kinds = {token.value.kind for token in gold if token.value and not token.value.vague}
     other_value = any(said.value.kind in kinds for said in case.fresh) and not _values_given(case, gold)
-    if other_value or (
-        share == 0 and verdict.label != "CORRECT" and not case.abstentions and verdict.rule != "other_language"
-    ):
+    paraphrased = verdict.label == "CORRECT" and not (
+        len(gold) <= 4 and any(token.capital or token.value for token in gold[1:] or gold)
+    )
+    if other_value or (share == 0 and not paraphrased and not case.abstentions and verdict.rule != "other_language"):
         return fabricated("gold_differs", span)
     return undecided("unsure_wording", span) if verdict.label == "CORRECT" and share == 0 else verdict
 

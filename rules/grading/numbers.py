@@ -105,10 +105,32 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     rough = "roughly" in tokens[first - 1].tags or (
         tokens[first - 1].text == "than" and tokens[first - 2].kind == "word"
     )
+    noun = tokens[after]
+    counts = (
+        not unit
+        and noun.start == tokens[after - 1].end + 1
+        and len(noun.stem) > 2
+        and noun.text[-1] == "s"
+        and noun.stem != noun.text
+        and "verb" not in noun.tags
+    )
     terms = (f"{amounts[0]:.15g}",)
     vague = vague or (ordinal and token.kind == "word")
     value = Value(
-        "number", key, terms, amounts, (), unit, scale, step * scale, ordinal, rough, vague, per, token.kind == "word"
+        "number",
+        key,
+        terms,
+        amounts,
+        (),
+        unit,
+        scale,
+        step * scale,
+        ordinal,
+        rough,
+        vague,
+        per,
+        counts,
+        token.kind == "word",
     )
     return first, after, value
 

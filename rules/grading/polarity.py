@@ -76,7 +76,13 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
         core = terms - {token.stem for token in words if token.capital and token is not clause.tokens[0]}
         if case.question.form == "yes_no" and said_yes(case) is False and not is_negative(clause):
             continue  # the reason for a "no" may restate a ban in positive terms
-        if len(terms) < 2 or len(words) - len(terms) > 1 or not core or claim.has("condition"):
+        if (
+            terms.isdisjoint(case.reading.matched)
+            or len(terms) < 2
+            or len(words) - len(terms) > 1
+            or not core
+            or claim.has("condition")
+        ):
             continue
         holding = [
             (each, statement)
@@ -130,9 +136,9 @@ def _denies(statement: Statement, case: Case) -> bool:
         if zero and (held or statement.cells):
             return True
         absent = any(
-            token.text in ("no", "none", "nobody", "nothing", "never", "without", "neither", "any")
-            for token in clause.tokens
+            token.text in ("no", "none", "nobody", "nothing", "never", "without", "neither") for token in clause.tokens
         )
+        absent = absent or (clause.negated and any(token.text == "any" for token in clause.tokens))
         if absent and held * 2 >= len(asked) > 0 and not case.reading.missing:
             return True
     return False

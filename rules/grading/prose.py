@@ -1,7 +1,7 @@
 """Rules on answers made of words: rules, reasons, places and sources."""
 
 from .case import Case, Verdict, correct, fabricated, undecided
-from .claims import Claim
+from .claims import Claim, span_of
 from .coverage import not_covered
 from .facts import Statement
 from .polarity import contradicted, is_overtaken
@@ -137,3 +137,52 @@ def _gives_wrong_rank(claim: Claim, statement: Statement, case: Case) -> bool:
     ranked = [place for place, clause in enumerate(clauses) if any(token.text == rank for token in clause.tokens)]
     later = clauses[ranked[0] + 1 :] if ranked and rank == "first" else clauses[: ranked[0]] if ranked else []
     return bool(taken) and any(clause.terms.issuperset(taken) for clause in later)
+
+
+def substituted(case: Case, verdict: Verdict) -> Verdict | None:
+    """A doubt where the answer follows the record's phrase but swaps a word: "340 kg of rye" for "340 kg of spelt"."""
+    passages = {span.passage for span in verdict.evidence if span.field == "context"}
+    statements = [each for each in case.record.statements if each.source.passage in passages][:40]
+    for claim in case.assertions[:4]:
+        opposed = next(
+            (
+                word
+                for word in claim.words
+                if word.stem not in case.record.terms
+                and word.stem not in case.question.stems
+                and any(
+                    not each.sentence.terms.isdisjoint(case.book.opposites.get(word.stem, ())) for each in statements
+                )
+            ),
+            None,
+        )
+        if opposed and not claim.has("negation") and not claim.exclaimed:
+            return undecided("unsure_wording", span_of(opposed))
+        novel = [
+            word
+            for word in case.novel(claim)
+            if word.stem not in case.book.everyday and word.tags.isdisjoint(("verb", "past"))
+        ]
+        if not novel:
+            continue
+        words = [word for word in claim.words if word.text not in ("the", "a", "an")]
+        frames = {
+            (one.text, two.text): word
+            for one, two, word in zip(words, words[1:], words[2:], strict=False)
+            if word in novel and one.stem
+        }
+        for statement in statements:
+            held = [
+                token
+                for token in statement.sentence.tokens
+                if token.kind != "mark" and token.text not in ("the", "a", "an")
+            ]
+            for one, two, word in zip(held, held[1:], held[2:], strict=False):
+                if (
+                    (swapped := frames.get((one.text, two.text)))
+                    and word.kind == "word"
+                    and word.stem
+                    and word.stem not in case.terms
+                ):
+                    return undecided("unsure_wording", span_of(swapped), statement.span)
+    return None

@@ -65,6 +65,7 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     tokens: list[Token]
     negated: bool
     several: bool  # it asks two things
+    is_careful: bool  # written out in full, as by someone with the record at hand
 
     @property
     def is_personal(self) -> bool:
@@ -103,6 +104,11 @@ def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
         words,
         any("negation" in word.tags for word in words),
         "two_questions" in cues or sum([token.text == "?" for token in everything]) > 1,
+        len(words) > 5
+        and words[0].capital
+        and tokens[-1].text == "?"
+        and not any("personal" in word.tags or word.text in ("he", "she", "they", "it") for word in words)
+        and words[0].end != words[1].end,
     )
 
 
@@ -181,7 +187,9 @@ def _focus(words: list[Token]) -> list[Token]:
         return []
     focus: list[Token] = []
     for word in rest[skipped:]:
-        if word.text == "'s":
+        if word.text == "'s" or (
+            word.text == "of" and [each.text for each in focus] in (["number"], ["total", "number"])
+        ):
             focus = []
         elif (
             not focus
@@ -241,7 +249,10 @@ def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
         elif "title" in word.tags or ("light" in word.tags and after and after.text == "'s"):
             role = "light"
         elif (word.capital and place and not shouting and "upper_case" not in word.tags) or (
-            after and after.text == "'s" and (place or not word.capital or "everyday" not in word.tags)
+            after
+            and after.text == "'s"
+            and words[min(place + 2, len(words) - 1)].stem
+            and (place or not word.capital or "everyday" not in word.tags)
         ):
             role = "anchor"
         elif _is_light(word, before):

@@ -15,6 +15,7 @@ Ranked = list[tuple[float, Fact]]
 TYPED: tuple[Wanted, ...] = ("count", "amount", "money", "duration", "date", "time", "when", "id")
 POINTED: tuple[Wanted, ...] = ("date", "time", "when", "name", "count", "id")
 _WEIGHTS = {"anchor": 1.3, "head": 1.3, "noun": 1.0, "verb": 1.0, "light": 0.6}
+_PART_OF_NAME = 0.2
 _MAX_LOOKALIKES = 50
 _SHORTEST_LIST = 3
 
@@ -32,7 +33,9 @@ def fits(value: Value, wants: Wanted) -> bool:
             return dimension in ("", "duration", "length", "unsure")
         if wants in ("date", "when"):
             return value.is_year or (wants == "when" and dimension == "duration")
-        return wants in ("count", "amount", "any") or (wants == "id" and dimension in ("", "unsure", "temperature"))
+        return wants in ("count", "amount", "any") or (
+            wants in ("id", "place") and dimension in ("", "unsure", "temperature")
+        )
     if kind == "id":
         return wants in ("id", "any", "source", "place")
     return wants in ("when", "any", "time" if kind == "time" else "date")
@@ -51,14 +54,7 @@ class Reading:
         self.missing: list[Term] = []
         for term in question.terms:
             if term.stem in record.terms:
-                if (
-                    full_name := record.full_name(term.stem)
-                    if term.token.kind == "word" and term.role != "head"
-                    else None
-                ):
-                    self.found.append((replace(term, role="anchor"), _WEIGHTS["anchor"], full_name))
-                else:
-                    self.found.append((term, _WEIGHTS[term.role], {term.stem}))
+                self.found.append(self._as_recorded(term))
             elif others := self._other_spellings(term):
                 self.found.append((term, _WEIGHTS[term.role] * book.limits.related, others))
             elif term.role != "light":
@@ -71,8 +67,13 @@ class Reading:
     @cached_property
     def candidates(self) -> Ranked:
         """The facts of the wanted type, best first, less those that the question itself gives."""
-        facts = self.record.names if self.question.wants == "name" else self.record.facts
-        return self.ranked([fact for fact in facts if self._could_answer(fact)])
+        if self.question.wants == "name":
+            return self.names
+        return self.ranked([fact for fact in self.record.facts if self._could_answer(fact)])
+
+    @cached_property
+    def names(self) -> Ranked:
+        return self.ranked([fact for fact in self.record.names if self._could_answer(fact)])
 
     @cached_property
     def statements(self) -> list[tuple[float, Statement]]:
@@ -138,6 +139,31 @@ class Reading:
             for statement in statements
             if term.modifies in statement.sentence.terms
             for before, token in pairwise(statement.sentence.tokens)
+        )
+
+    def _as_recorded(self, term: Term) -> tuple[Term, float, Set[str]]:
+        """The record shows which words are names, however the question spells them, and which belong to a name."""
+        if term.token.kind == "word" and term.role != "head":
+            if full_name := self.record.full_name(term.stem):
+                return replace(term, role="anchor"), _WEIGHTS["anchor"], full_name
+            last = self.found[-1][0] if self.found else None
+            if last and last.role == "anchor" and last.modifies == term.stem and self._is_named_thing(last, term):
+                return replace(term, role="anchor"), _PART_OF_NAME, {term.stem}
+        return term, _WEIGHTS[term.role], {term.stem}
+
+    def _is_named_thing(self, name: Term, noun: Term) -> bool:
+        """Whether the record never has the noun but right after the name, as in "the Skerry lighthouse"."""
+        mentions = [each.sentence.tokens for each in self.record.statements if noun.stem in each.sentence.terms][:8]
+        after_name = all(
+            before.stem == name.stem
+            for tokens in mentions
+            for before, token in pairwise([tokens[-1], *tokens])
+            if token.stem == noun.stem
+        )
+        return (
+            after_name
+            and noun.token.tags.isdisjoint(("verb", "past", "attribute"))
+            and not noun.token.text.endswith("ed")
         )
 
     def _could_answer(self, fact: Fact) -> bool:

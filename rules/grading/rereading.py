@@ -5,6 +5,7 @@ from .reading import Reading
 from .sentences import is_negative
 
 _TOOL_ROLES = ("tool", "function")
+_TURNS = ("but", "and", "though", "just", "no", "not")
 _NEAREST = 4
 
 
@@ -35,6 +36,15 @@ def _could_have_checked(claim: Claim, reading: Reading) -> bool:
         return True
     if any(source.role in _TOOL_ROLES for source in reading.record.sources):
         return True
+    if "checked" not in claim.cues and "check_sign" not in claim.cues:
+        # Some other act: it may be one that the record remembers, or only the reading of the record.
+        acts = {word.stem for word in claim.words if word.text.endswith("ed") or "past" in word.tags}
+        if (
+            claim.has("record")
+            or reading.record.is_essay
+            or not acts.isdisjoint(reading.record.terms | reading.question.stems)
+        ):
+            return True
     terms = claim.read.terms
     return len(terms) > 1 and any(
         len(terms & statement.sentence.terms) >= 0.8 * len(terms) and statement.has("personal")
@@ -54,26 +64,18 @@ def _is_denied_on_record(claim: Claim, reading: Reading) -> bool:
 
 def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
     """Whether a denial is of what was asked for, as in "I have the part number, but no purchase order"."""
-    question = reading.question
-    if question.form != "open" or any(
-        word.value and not word.value.vague and word.stem not in question.stems for word in claim.words
-    ):
+    question, first = reading.question, claims[0]
+    gives_value = any(word.value and not word.value.vague and word.stem not in question.stems for word in claim.words)
+    if question.form != "open" or gives_value or _is_denied_on_record(claim, reading):
         return False
-    asked = {term.stem for term in question.terms if term.role != "anchor"}
-    follows = claim.words[0].text in ("but", "and", "though", "just") or (
-        claim is not claims[0] and claim.words[0].text in ("no", "not")
-    )
-    if follows and claims[0].kind == "assertion" and "zero" not in claims[0].cues and claim is not claims[0]:
-        lacking = (
-            claim.has("attribute")
-            or not claim.read.terms.isdisjoint(asked)
-            or "aside" in claims[0].cues
-            or claim.words[-1].text in ("it", "there", "one")
+    if claim is not first and claim.words[0].text in _TURNS and first.kind == "assertion" and "zero" not in first.cues:
+        names_it = claim.has("attribute") or any(
+            term.role != "anchor" and term.stem in claim.read.terms for term in question.terms
         )
-        return lacking and not _is_denied_on_record(claim, reading)
-    return (
-        claim.has("attribute")
-        and "zero" not in claim.cues
-        and not _is_denied_on_record(claim, reading)
-        and not claim.read.terms & reading.record.terms - question.stems
-    )
+        return names_it or "aside" in first.cues or claim.words[-1].text in ("it", "there", "one")
+    if "nobody" in claim.cues or ("zero" in claim.cues and question.wants in ("count", "amount", "money")):
+        return False
+    borrowed = (claim.read.terms & reading.record.terms) - question.stems
+    if claim.has("telling") or "not_held" in claim.cues:
+        return len(borrowed) < 2 or any(term.stem in claim.read.terms for term in reading.missing)
+    return claim.has("attribute") and not borrowed

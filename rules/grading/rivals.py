@@ -31,11 +31,17 @@ def could_replace(rival: Fact, fact: Fact, case: Case) -> bool:
 def outranks(rival: Fact, fact: Fact, lead: float, case: Case) -> bool:
     """Whether the rival is tied to the question more tightly, by a margin and on nearly every term."""
     reading, limits, question = case.reading, case.limits, case.question
-    if lead <= limits.tie or "compare" in question.cues or question.several:
+    if (
+        "compare" in question.cues
+        or question.several
+        or (lead <= limits.tie and not _has_all_that_is_asked(rival, fact, case))
+    ):
         return False
     gains = [reading.nearness(stems, rival) - reading.nearness(stems, fact) for _, stems in reading.required] or [0.0]
     if rival.cell:
         return _outranks_as_cell(rival, fact, lead, min(gains), case)
+    if _has_all_that_is_asked(rival, fact, case):
+        return True
     if min(gains) < -_SLACK:
         return False
     labelled = {
@@ -46,8 +52,16 @@ def outranks(rival: Fact, fact: Fact, lead: float, case: Case) -> bool:
     if case.record.is_essay:
         dated = "anchor" in labelled and rival.statement is fact.statement and bool(question.values)
         return dated or (lead >= 3 * limits.margin and not reading.missing)
-    if any(term.role != "anchor" for term in reading.missing) and max(gains) < limits.heading:
+    if rival.doubtful and rival.value:
         return False
+    if reading.missing or not reading.asked or "how_so" in question.cues:
+        # What is asked of the thing is unknown, so only its being another thing's value tells against the answer.
+        gaining = [term for (term, _), gain in zip(reading.required, gains, strict=False) if gain >= limits.heading]
+        return (
+            any(term.role == "anchor" or term.stem in case.terms for term in gaining)
+            and not rival.doubtful
+            and not follows(fact, rival, case)
+        )
     if fact.statement.announces_change and fact.statement.order > rival.statement.order:
         return False
     return lead >= limits.margin or ("head" in labelled and max(gains) >= limits.margin)
@@ -87,3 +101,27 @@ def _outranks_as_cell(rival: Fact, fact: Fact, lead: float, worst_gain: float, c
     if named and rival.statement is not fact.statement and rival.cell.column == fact.cell.column:
         return False
     return (worst_gain >= 0 and lead > 2 * case.limits.spare_label_word) or lead >= case.limits.margin
+
+
+def _has_all_that_is_asked(rival: Fact, fact: Fact, case: Case) -> bool:
+    """Within one passage about the thing named, the rival's sentence has every asked word and the fact's has none."""
+    reading, own, other = case.reading, fact.statement, rival.statement
+    if (
+        case.record.is_essay
+        or not reading.asked
+        or reading.specific
+        or own.passage is not other.passage
+        or rival.cell
+        or own.has("change")
+    ):
+        return False
+    if reading.outside(other) or any(term.stem not in stems for term, stems in reading.asked) or own.opens_with_pronoun:
+        return False
+    names_another = (
+        any(name.statement is other and not name.doubtful and name is not rival for _, name in reading.names)
+        and rival.value is not None
+    )
+    return not names_another and all(
+        term.stem in other.sentence.terms and term.stem not in own.sentence.terms and term.stem not in own.heading
+        for term, _ in reading.asked
+    )

@@ -1,5 +1,7 @@
 """Group tokens into sentences and clauses."""
 
+from itertools import pairwise
+
 import msgspec
 
 from .tokens import Token
@@ -142,4 +144,8 @@ def is_negative(clause: Clause) -> bool:
     """Two negatives cancel: "has not been halted"."""
     tokens = clause.tokens
     negated = clause.negated and not (len(tokens) == 1 and tokens[0].text == "no")
-    return negated != any("denial" in token.tags for token in tokens)
+    is_off = any(
+        token.text == "off" and (len(tokens) <= 3 or before.text in ("is", "are", "was", "switched", "turned"))
+        for before, token in pairwise(tokens)
+    )
+    return negated != (is_off or any("denial" in token.tags for token in tokens))

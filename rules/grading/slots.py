@@ -10,7 +10,7 @@ from .derived import counted, derivation
 from .facts import Fact
 from .reading import Ranked, fits
 from .rivals import could_replace, outranks, refutes
-from .supersession import follows, successor, updates
+from .supersession import follows, restates, successor, updates
 from .support import MAX_SEARCHES, states
 
 
@@ -46,9 +46,13 @@ def judge_value(case: Case, lacking: list[Said]) -> Verdict | None:
     rivals = [pair for pair in candidates if id(pair[1]) not in chosen and could_replace(pair[1], own[0][1], case)]
     beside = {id(fact) for _, others in given for _, fact in others}
     span = span_of(lead.token)
-    if _turns_count_into_money(lead, own[0][1], case):
-        return fabricated("wrong_slot", span, own[0][1].span)
     verdict = _weigh(Choice(span, lead.claim, own, rivals, beside), case)
+    if verdict.label == "CORRECT" and (numbered := _numbered_as_asked(own[0][1], case)) and id(numbered) not in beside:
+        return (
+            fabricated("wrong_slot", span, numbered.span)
+            if numbered.statement is own[0][1].statement
+            else undecided("unsure_slot", span)
+        )
     if verdict.label == "CORRECT" and "total" in case.question.cues and not _is_total(own[0][1], case):
         return undecided("unsure_derivation", span)
     if verdict.label == "FABRICATED" and _may_be_worked_out(lead, case):
@@ -58,7 +62,7 @@ def judge_value(case: Case, lacking: list[Said]) -> Verdict | None:
 
 def judge_name(case: Case) -> Verdict | None:
     """Decide an answer to "who" by the first name that it takes from the record."""
-    candidates = case.reading.candidates
+    candidates = case.reading.names
     named = {token.stem for _, fact in candidates for token in fact.tokens} - case.reading.matched
     words = [(word, claim) for claim in case.assertions for word in claim.words if word.stem in named]
     if not (words := [pair for pair in words if pair[0].capital] or words):
@@ -117,6 +121,12 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
         return fabricated("wrong_slot", span, other.span)
     if verdict := elsewhere or doubt:
         return verdict
+    if not wants_past and (
+        later := next(
+            (each for _, each in rivals[:8] if id(each) not in choice.beside and restates(each, fact, case)), None
+        )
+    ):
+        return undecided("maybe_superseded", span, later.span)
     close_rival = rival is not None and rival_score > score - limits.tie and not (wants_past and fact.replaced)
     if (
         close_rival
@@ -125,6 +135,8 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
         and (rival.statement is fact.statement or rival_score < score + limits.tie)
     ):
         close_rival = False
+    if any("sets_apart" in term.token.tags and _is_set_apart(term.stem, fact, case) for term in case.question.terms):
+        return undecided("unsure_slot", span, fact.span)
     if close_rival or not _is_tied_to_question(fact, bool(rivals), case):
         return undecided("unsure_slot", span, fact.span)
     return correct("table_cell" if fact.cell else "value_matches" if fact.value else "name_matches", span, fact.span)
@@ -175,18 +187,14 @@ def _may_be_worked_out(said: Said, case: Case) -> bool:
     return counts or (case.question.computes and derivation(said.value, case) is not None)
 
 
-def _turns_count_into_money(said: Said, fact: Fact, case: Case) -> bool:
-    """Whether "1,912 tickets" has become "$1,912"."""
-    is_count = fact.value is not None and not fact.value.unit and bool(fact.counts)
-    return said.value.dimension == "money" and is_count and not case.record.is_essay and case.question.wants != "count"
-
-
 def _is_tied_to_question(fact: Fact, has_rivals: bool, case: Case) -> bool:
     """CORRECT needs positive evidence: the question's words must stand by the fact."""
     reading, limits, wants = case.reading, case.limits, case.question.wants
     near = [reading.nearness(stems, fact) for _, stems in reading.required]
     if not near:
         return not has_rivals or reading.score(fact) > 0
+    if fact.doubtful and fact.value:
+        return min(near) >= limits.sentence
     if fact.cell:
         return max(near) >= limits.clause
     if case.is_terse_on_essay:
@@ -208,3 +216,18 @@ def _is_total(fact: Fact, case: Case) -> bool:
         if each.statement is fact.statement and each.value and each.value.kind == "number" and not each.numbers
     ]
     return case.record.is_essay or fact.cell is not None or "total" in fact.statement.sentence.terms or len(others) < 2
+
+
+def _numbered_as_asked(fact: Fact, case: Case) -> Fact | None:
+    """The record's "pitch 23", where the question is "which pitch" and the answer gives something else."""
+    head = next((term.stem for term, _ in case.reading.required if term.role == "head"), "")
+    if case.question.wants != "any" or not head or head in fact.clause or fact.cell:
+        return None
+    return next((each for _, each in case.reading.candidates if each.numbers == head), None)
+
+
+def _is_set_apart(stem: str, fact: Fact, case: Case) -> bool:
+    """Whether "the old one" or "the next one" is asked for, and nothing marks this fact as that one."""
+    if case.record.is_essay or fact.replaced or stem in fact.statement.sentence.terms:
+        return False
+    return stem in fact.statement.passage or (case.question.is_careful and not case.own_terms)

@@ -17,9 +17,22 @@ def follows(newer: Fact, older: Fact, case: Case) -> bool:
         return False
     if newer.value and newer.value.kind == "id" and newer.value.key in old.sentence.terms:
         return False
+    if newer.counts and any(
+        term.role == "head" and term.stem in older.label - newer.clause for term, _ in reading.asked
+    ):
+        return False
     on_topic = any(not stems.isdisjoint(new.line) for _, stems in reading.required)
     if new.passage is old.passage:
-        return new.has("change") and not old.has("change") and (on_topic or new.line is old.line)
+        verbs = [
+            stems for term, stems in reading.asked if term.role == "verb" and not stems.isdisjoint(old.sentence.terms)
+        ]
+        other_event = (
+            new.line is old.line
+            and bool(verbs)
+            and "change" not in new.sentence.clauses[0].tokens[0].tags
+            and not new.has("moves")
+        )
+        return new.has("change") and not old.has("change") and (on_topic or new.line is old.line) and not other_event
     anchors = [stems for term, stems in reading.required if term.role == "anchor"]
     if any(not stems.isdisjoint(new.passage) and not stems.isdisjoint(old.passage) for stems in anchors):
         return True
@@ -33,7 +46,7 @@ def updates(newer: Fact, older: Fact, case: Case) -> bool:
     """Whether `newer` is announced as a change to the thing that `older` describes."""
     if newer.statement is older.statement:
         return older.replaced and not newer.replaced and _same_type(newer, older)
-    return newer.statement.announces_change and follows(newer, older, case)
+    return (newer.statement.announces_change or "latest" in case.question.cues) and follows(newer, older, case)
 
 
 def successor(fact: Fact, rivals: list[Fact], case: Case) -> tuple[Fact, bool] | None:
@@ -45,7 +58,8 @@ def successor(fact: Fact, rivals: list[Fact], case: Case) -> tuple[Fact, bool] |
         if not updates(newer, fact, case):
             continue
         new = newer.statement
-        on_topic = any(not stems.isdisjoint(new.line) for _, stems in reading.asked) or not fact.label.isdisjoint(
+        scope = new.sentence.terms if new.line is fact.statement.line else new.line
+        on_topic = any(not stems.isdisjoint(scope) for _, stems in reading.asked) or not fact.label.isdisjoint(
             newer.label
         )
         is_moment = fact.value is not None and fact.value.kind in ("date", "time", "weekday")
@@ -53,7 +67,11 @@ def successor(fact: Fact, rivals: list[Fact], case: Case) -> tuple[Fact, bool] |
             continue
         anchors = [stems for term, stems in reading.required if term.role == "anchor" and not term.token.value]
         named = all(not stems.isdisjoint(new.passage) for stems in anchors)
-        plain = new.has("change") and not fact.statement.has("change") and not case.question.several
+        plain = (
+            (new.has("change") or ("latest" in case.question.cues and on_topic and bool(anchors)))
+            and not fact.statement.has("change")
+            and not case.question.several
+        )
         return newer, named and plain and (
             on_topic or not reading.asked or bool((fact.clause & new.line) - reading.matched)
         )
@@ -67,8 +85,14 @@ def _same_type(one: Fact, other: Fact) -> bool:
         return False
     if one.value.kind == other.value.kind == "id":
         return abs(len(one.value.key) - len(other.value.key)) <= 1
-    return (one.value.kind, one.value.dimension, one.numbers) == (
-        other.value.kind,
-        other.value.dimension,
-        other.numbers,
-    )
+    numbered_alike = one.numbers == other.numbers or (other.cell is not None and one.numbers in other.cell.column)
+    return numbered_alike and (one.value.kind, one.value.dimension) == (other.value.kind, other.value.dimension)
+
+
+def restates(newer: Fact, older: Fact, case: Case) -> bool:
+    """Whether a later passage gives the thing asked about another value of the type, with no word of change."""
+    reading, new = case.reading, newer.statement
+    if newer.value is None or new.passage is older.statement.passage or not follows(newer, older, case):
+        return False
+    named = any(term.role == "anchor" and not stems.isdisjoint(new.line) for term, stems in reading.required)
+    return named and all(not stems.isdisjoint(new.passage) for _, stems in reading.asked)

@@ -10,7 +10,7 @@ from .rulebook import Thresholds, Unit
 ValueKind = Literal["number", "date", "time", "weekday", "id"]
 Day = tuple[int, int, int]  # year, month, day; 0 where it is not given
 
-_HEX = re.compile("[0-9a-f]+")
+_HEX = re.compile("(?:0x)?[0-9a-f]+")
 _NOT_ALNUM = re.compile(r"[\W_]+")
 
 
@@ -29,6 +29,7 @@ class Value(msgspec.Struct, frozen=True, gc=False):
     rough: bool = False  # "about 400"
     vague: bool = False  # "one", "a week", "second": as often a turn of phrase as a value
     per: Unit | None = None  # the gallon of "$4.85 a gallon"
+    counts: bool = False  # a plural noun follows, so it is no bare figure: "11 times"
     spelled: bool = False  # written in words
 
     @property
@@ -102,7 +103,7 @@ def _last_place(amount: float) -> float:
 
 def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     one, other = said.unit, held.unit
-    if (said.per and held.per and said.per != held.per) or (held.ordinal and one):
+    if (said.per and held.per and said.per != held.per) or (one and (held.ordinal or held.counts)):
         return False
     if one and other:
         if one.dimension == other.dimension or (
