@@ -69,7 +69,8 @@ async def over_http(path: Endpoint) -> AsyncIterator[Send]:
     base = urlsplit(path.url)
     route = (base.path.rstrip("/") or "/v1").removesuffix("/chat/completions")
     url = base._replace(path=f"{route}/chat/completions").geturl()
-    headers = {"Content-Type": "application/json"}
+    # Our own asks are not served traffic, so `onrecord proxy` is told not to record them.
+    headers = {"Content-Type": "application/json", "X-Onrecord-Skip": "1"}
     if key := os.environ.get(path.api_key_env, "").strip():
         headers["Authorization"] = f"Bearer {key}"
 

@@ -8,7 +8,6 @@ scores them by today's rules. Point ONRECORD_HOME at it to read them with `onrec
 
 import argparse
 import asyncio
-import os
 import socket
 import subprocess
 import tempfile
@@ -101,8 +100,6 @@ def main():
     labels = [label for score in scores for item in score.items for label in item.labels]
     print(f"\n{model}, ruler {scores[0].ruler}: {len(labels)} samples, {labels.count('JUDGE')} of them undecided.")
     print(f"{cut_off} ended at the limit of {MAX_TOKENS} tokens. The answers are in {home.path}.")
-    if url:
-        print(f"The server used {sum(os.times()[2:4]) / 60:.1f} minutes of CPU.")
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ async def test_endpoint_request(ending, monkeypatch):
         {"model": "m", "messages": messages, "temperature": 0.5, "max_tokens": 9, "top_p": 0.5, "stream": False}
     ]
     assert (server.last[0], server.last[1]["Authorization"]) == ("/v1/chat/completions", "Bearer sesame")
+    assert server.last[1]["X-Onrecord-Skip"] == "1"
 
 
 async def test_stored_request():
