@@ -43,7 +43,7 @@ class Ingest:
         """Record these files. From a pipe, each row is recorded as it arrives."""
         try:
             for path in paths:
-                items = with_ids(self._reading.read(path), {})
+                items = with_ids(self._reading.read(path), self._home.key, {})
                 if path == STDIN or Path(path).is_fifo() or Path(path).is_char_device():
                     for batch in _as_they_come(items, self._importing.release):
                         self._record_live(batch)

@@ -7,7 +7,7 @@ from .home import Home
 _MIGRATIONS = (
     """
     CREATE TABLE followed (log INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, bookmark BLOB);
-    CREATE TABLE repeats (log INTEGER, content BLOB, n INTEGER NOT NULL, PRIMARY KEY (log, content)) WITHOUT ROWID;
+    CREATE TABLE repeats (log INTEGER, content TEXT, n INTEGER NOT NULL, PRIMARY KEY (log, content)) WITHOUT ROWID;
     """,
 )
 
@@ -23,12 +23,12 @@ class Followed:
     def bookmark(self) -> bytes | None:
         return self._db.value("SELECT bookmark FROM followed WHERE log = ?", (self._log,))
 
-    def repeats(self, contents: Iterable[bytes]) -> dict[bytes, int]:
+    def repeats(self, contents: Iterable[str]) -> dict[str, int]:
         query = "SELECT content, n FROM repeats WHERE log = ? AND content = ?"
         with self._db.read() as connection:
             return dict(row for content in contents for row in connection.execute(query, (self._log, content)))
 
-    def save(self, bookmark: bytes, repeats: Mapping[bytes, int], *, afresh: bool) -> None:
+    def save(self, bookmark: bytes, repeats: Mapping[str, int], *, afresh: bool) -> None:
         """Move the bookmark and the counts together. `afresh` forgets the earlier counts."""
         with self._db.write() as connection:
             if afresh:

@@ -15,9 +15,8 @@ DateOrder = Literal["dmy", "mdy"]
 YEARS = range(1970, 2200)
 
 _BLANKS = frozenset({"", "null", "none", "nan", "nat", "n/a", "na", "#n/a", "<na>", "-"})
-_TRUTHS: dict[str, bool] = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0"), False
-)
+_TRUE = ("true", "t", "yes", "y", "1", "1.0")
+_FALSE = ("false", "f", "no", "n", "0", "0.0")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MAX_TIME_CHARS = 100
 _SPREADSHEET_DAYS = range(25_569, 109_575)  # `YEARS`, counted from 30 December 1899.
@@ -51,9 +50,9 @@ def as_text(value: object, name: str) -> str:
 def as_bool(value: object, name: str) -> bool | None:
     if is_blank(value):
         return None
-    if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
+    if (word := str(value).strip().lower()) not in _TRUE + _FALSE:
         raise BadInput(f"`{name}` must be true, false or empty")
-    return truth
+    return word in _TRUE
 
 
 def as_number(value: object, name: str) -> float | None:

@@ -16,7 +16,7 @@ _TEXT_KEYS = ("text", "content", "page_content")
 _ID_KEYS = ("id", "memory_id")
 _SCORES = frozenset({"similarity", "strength", "score", "distance", "relevance"})
 _OPENS_A_VALUE = re.compile(r"""\s*(\[\s*["'{\]]|\{\s*["'}])""")
-_PYTHON_STRING = re.compile(r"""('(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)(\s*+(?=['"]))?""")
+_STRING_OR_SPACE = re.compile(r"""('(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)(\s*+(?=['"]))?|\s+""")
 _MAX_PYTHON_CHARS = 2**21
 
 
@@ -29,10 +29,14 @@ def unpacked(value: Any) -> Any:
     if len(value) <= _MAX_PYTHON_CHARS:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # NumPy prints no commas between items, and Python would join such strings into one.
-            listed = _PYTHON_STRING.sub(lambda string: string[1] + ("" if string[2] is None else ","), value.strip())
+            listed = _STRING_OR_SPACE.sub(_as_python, value.strip())
             return parse_json(as_json(ast.literal_eval(listed)))
     return value
+
+
+def _as_python(match: re.Match[str]) -> str:
+    # NumPy prints no commas between items, and Python would join such strings into one.
+    return (match[1] or " ") + ("" if match[2] is None else ",")
 
 
 def context_of(value: Any, name: str) -> tuple[Passage, ...]:

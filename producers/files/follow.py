@@ -41,7 +41,7 @@ class Log:
     """All the files that have stood, or will stand, at one path."""
 
     def __init__(self, home: Home, path: Path, reading: Reading) -> None:
-        self._path, self._reading = path, reading
+        self._path, self._reading, self._key = path, reading, home.key
         # Other options read the rows differently, and may read those that were refused.
         name = home.key.hash(msgspec.msgpack.encode((bytes(path.absolute()), reading)))
         self._lock = home.lock(f"follow-{name}")
@@ -80,7 +80,8 @@ class Log:
 
     def _record(self, file: Growing, rows: list[RawRow], record: Callable[[list[Item]], None]) -> None:
         items = list(self._reading.answers(file_name(self._name_of(file)), rows))
-        unnamed = [content_hash(item.answer) for item in items if isinstance(item, Found) and not item.answer.id]
+        answers = [item.answer for item in items if isinstance(item, Found)]
+        unnamed = [content_hash(answer, self._key) for answer in answers if not answer.id]
         repeats = self._store.repeats(unnamed)
         # Counts run on from file to file, so that a row identical to one in the last file is counted. But a file
         # that replaces another and begins with a known row is that file again, trimmed or rewritten.
@@ -89,10 +90,10 @@ class Log:
             repeats.clear()
         if unnamed:
             file.place = replace(file.place, may_repeat=False)
-        record(list(with_ids(items, repeats)))
+        record(list(with_ids(items, self._key, repeats)))
         self._save(repeats, afresh=afresh)
 
-    def _save(self, repeats: dict[bytes, int], *, afresh: bool) -> None:
+    def _save(self, repeats: dict[str, int], *, afresh: bool) -> None:
         del self._closed[:-_REMEMBERED_FILES]
         bookmark = Bookmark(tuple(file.place for file in self._files), tuple(self._closed), self._scanned_ns)
         if (bookmark.open, bookmark.closed) != (self._saved.open, self._saved.closed) or not self._saved.scanned_ns:

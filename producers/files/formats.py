@@ -171,8 +171,9 @@ def _plain(row: Fields) -> Answer:
     context, name = row.named("context")
     if context is None:
         raise BadInput(f"`{name}` is null; write [] where the model was shown nothing")
-    if not (text or context != "" or row["question"]):
-        raise BadInput("question, context and answer are all empty")
+    # A table's row of totals or units looks like this.
+    if not text and context == "":
+        raise BadInput("the answer and the context are both empty")
     answer = Answer(
         answer=text,
         question=row.text("question"),

@@ -18,8 +18,10 @@ from bench_inputs import ONRECORD, record_rows, write_rows
 
 from onrecord.producers.files.answers import Found, read_answers
 from onrecord.producers.files.identity import with_ids
+from onrecord.store.key import Key
 
 READ_ROWS = 20_000
+KEY = Key("a key for the benchmark")
 
 
 def write_formats(folder, rows):
@@ -70,7 +72,7 @@ def main():
             print(f"grade, {count:,} rows: {clock:.1f} s, {count / cpu:,.0f} a CPU-second, {peak:.0f} MiB a process")
         for title, path in write_formats(folder, list(record_rows(READ_ROWS))).items():
             began = time.process_time()
-            assert sum(isinstance(item, Found) for item in with_ids(read_answers(path), {})) == READ_ROWS
+            assert sum(isinstance(item, Found) for item in with_ids(read_answers(path), KEY, {})) == READ_ROWS
             print(f"reading {title}: {(time.process_time() - began) / READ_ROWS * 1e6:.1f} µs a row")
 
 

@@ -11,6 +11,7 @@ from onrecord.producers.files.formats import FIELDS
 from onrecord.producers.files.identity import content_hash
 from onrecord.producers.files.rows import BadRow
 from onrecord.rules.record import Answer, Passage
+from onrecord.store.key import Key
 
 QUESTION, RECORD = "How many nodes?", "The pool has 25 nodes."
 MOMENT = datetime(2026, 9, 29, 15, tzinfo=UTC)
@@ -120,6 +121,7 @@ def test_a_logged_chat_keeps_its_request_and_skips_tool_calls():
         ("[1] One. [2] Two.", ["[1] One. [2] Two."]),
         ('[{"part": "bolt", "stock": 4}]', ['[{"part": "bolt", "stock": 4}]']),
         ('{"text": "Paid", "amount": 4}', ['{"text": "Paid", "amount": 4}']),
+        ('["one",\xa0"two"]', ["one", "two"]),
         ("[]", []),
     ],
 )
@@ -135,6 +137,7 @@ def test_a_context_in_one_cell_loses_nothing(cell, texts):
         ({"user_input": "SECRET", "response": "SECRET"}, "no `context` column"),
         ({"context": None, "answer": "SECRET"}, "`context` is null"),
         ({"context": ["SECRET"], "answer": None}, "`answer` is null"),
+        ({"question": "Total", "context": "", "answer": ""}, "both empty"),
         ({"context": ["SECRET", 5], "answer": ""}, "item 2 of `context`"),
         ({"context": [], "answer": ["SECRET"]}, "`answer` must be text"),
         ({"context": [], "answer": "", "ts": "SECRET"}, "`ts` is not a time"),
@@ -161,12 +164,17 @@ def test_mapped_columns_and_defaults():
     assert "no column `nope`" in read(row, columns=(("question", "nope"),)).cause
 
 
+def identity(answer, secret="one fleet's own key"):
+    return content_hash(answer, Key(secret))
+
+
 def test_the_content_hash_follows_content_and_not_format():
-    """Spelling does not change a row's identity; its build and its time do."""
-    assert len({content_hash(read(row)) for row in ROWS[:-1]}) == 1
-    assert len({content_hash(read(ROWS[0] | {"answer": text})) for text in ("é 1\n2", "e\u0301\xa01\r\n2 ")}) == 1
+    """Spelling does not change a row's identity; its build, its time and the key do."""
+    assert len({identity(read(row)) for row in ROWS[:-1]}) == 1
+    assert len({identity(read(ROWS[0] | {"answer": text})) for text in ("é 1\n2", "e\u0301\xa01\r\n2 ")}) == 1
+    assert identity(read(ROWS[0])) != identity(read(ROWS[0]), "another fleet's key")
     changes = ({}, {"model": "b"}, {"ts": 1790694000}, {"answer": "26"}, {"shadow": True})
-    assert len({content_hash(read(ROWS[0] | change)) for change in changes}) == len(changes)
+    assert len({identity(read(ROWS[0] | change)) for change in changes}) == len(changes)
 
 
 KEYS = st.sampled_from([*FIELDS, "role", "content", "text", "choices", "message", "response", "request", "error"])
