@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..rules.errors import BusError, Exit
+from ..rules.errors import BusError, Exit, StoreError
 from .render import note, print_json, printable, progress
 from .running import open_home, run
 
 if TYPE_CHECKING:
     from ..store.home import Home
     from ..store.verification.findings import Report
+    from ..store.witness import Witness
 
 
 @click.command()
@@ -31,12 +32,12 @@ def verify(offline: bool, as_json: bool) -> None:
     import msgspec
 
     from ..store.verification.home import verify_home
-    from ..store.witness import CentralWitness
 
     home = open_home()
+    witness = _own_witness(home)
     with progress("Verifying", len(home.ledger_names())) as advance:
-        if not home.fleet_bus.url or CentralWitness(home).knows(home.host):
-            report = verify_home(home, CentralWitness(home), advance)
+        if witness or not home.fleet_bus.url:
+            report = verify_home(home, witness, advance)
         elif offline:
             report = verify_home(home, None, advance)
             note("The published heads and the central counts were not checked.")
@@ -47,6 +48,17 @@ def verify(offline: bool, as_json: bool) -> None:
     else:
         click.echo(printable("\n".join(map(str, report.findings)) or _summary(report)))
     click.get_current_context().exit(Exit.FROZEN if report.findings else Exit.DONE)
+
+
+def _own_witness(home: "Home") -> "Witness | None":
+    from ..store.witness import CentralWitness
+
+    try:
+        witness = CentralWitness(home)
+        return witness if not home.fleet_bus.url or (home.settings.central and witness.knows(home.host)) else None
+    except StoreError:
+        # The verification names the file.
+        return None
 
 
 async def _verify_by_bus(home: "Home", advance: Callable[[float], None]) -> "Report":

@@ -23,8 +23,8 @@ from .verification.home import verify_home
 # It is written last, so that a folder which has it is whole.
 _SETTINGS = "settings.json"
 _STAGE = ".restoring"
-# Locks, and the private server's streams, which the ledgers can fill again.
-_TRANSIENT = ("run", "nats", _STAGE)
+# Locks, the private server's streams, which the ledgers can fill again, and the weekly run's corpora and weights.
+_TRANSIENT = ("run", "nats", "weekly", _STAGE)
 _DATABASE_FILES = (".db", ".db-wal", ".db-shm", ".lock")
 
 

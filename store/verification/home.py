@@ -85,6 +85,8 @@ class _Verification:
         except Broken as broken:
             self._report.findings.append(broken.finding)
         except StoreError as error:
+            # An error begins with its file, which may be one that `file` was being held against.
+            named, _, reason = str(error).removeprefix(f"{self._home.path}/").partition(".db: ")
+            file, reason = (f"{named}.db", reason) if reason else (file, named)
             # SQLite's message quotes a column that it cannot decode.
-            reason = str(error.__cause__ or error).partition(" with text")[0]
-            self._report.findings.append(Finding("unreadable", file, "", reason))
+            self._report.findings.append(Finding("unreadable", file, "", reason.partition(" with text")[0]))
