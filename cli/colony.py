@@ -40,11 +40,8 @@ def colony(files: tuple[str, ...]) -> None:
     home = open_home()
     facts, outcomes = Facts(home), [row for row in rows if isinstance(row, Outcome)]
     receipt = OutcomeBook(facts).add(outcomes, "file")
-    successes = sum({outcome.id: outcome.passed for outcome in reversed(outcomes)}.values())
-    click.echo(
-        f"{receipt.new:,} new, {receipt.duplicates:,} duplicates, {rows.count(None):,} left out "
-        f"(unsettled, or of another `kind`), {len(errors):,} bad. Successes among the {len({outcome.id for outcome in outcomes}):,} read: {successes:,}."
-    )
+    counts = f"{receipt.new:,} new, {receipt.duplicates:,} duplicates, {len(errors):,} bad"
+    click.echo(f"{counts}, {rows.count(None):,} left out as unsettled or of another `kind`.")
     if tags := OutcomeCounts(facts).unpinned:
         note(f"Verdicts on {', '.join(tags)} count for no build until `onrecord builds pin TAG DIGEST`.")
     if outcomes:

@@ -91,9 +91,12 @@ async def _ask(home: "Home", candidate: str, serving: str | None, wait: float) -
     from ..store.backlog import Backlog
 
     async with session(home) as opened:
-        ungraded = Backlog(home).ungraded()
-        with progress("Grading", ungraded) if ungraded else nullcontext(lambda _: None) as advance:
-            complete = report_missing(await opened.settle(wait, advance))
+        backlog, complete = Backlog(home), True
+        # A home that only asks has nothing to wait for, and its user may have no right to any other subject.
+        if opened.private or home.ledger_names() or any(backlog.heads().values()):
+            ungraded = backlog.ungraded()
+            with progress("Grading", ungraded) if ungraded else nullcontext(lambda _: None) as advance:
+                complete = report_missing(await opened.settle(wait, advance))
         start_seconds = _PRIVATE_START_SECONDS if opened.private else min(wait, 3)
         verdict = await ask_gate(await opened.bus(), candidate, serving, start_seconds)
     if verdict.verdict == "PROMOTE" and not complete:

@@ -131,7 +131,7 @@ class Shadow:
         ask = self._ask(served)
         try:
             reply = await self._client.ask(ask)
-            await self._check_weights()
+            await self._check_again()
             await self._recorder.record(self._answer(entry, served, ask, reply))
         except PathDown:
             raise
@@ -146,7 +146,7 @@ class Shadow:
             await asyncio.to_thread(self.queue.finish, job)
             self.answered, self._in_a_row = self.answered + 1, 0
 
-    async def _check_weights(self) -> None:
+    async def _check_again(self) -> None:
         """Called after each reply, so that an answer given while the tag moved is never recorded."""
         actual, witness = await _look_up(self._home, self._path, self.target.model, self.lists_digests)
         if self.lists_digests and witness != _SERVER:
@@ -179,6 +179,11 @@ class Shadow:
         if time.monotonic() - self._reported_at > _GAUGE_SECONDS:
             self._reported_at = time.monotonic()
             await asyncio.to_thread(Gauges(self._home).set, f"shadowing:{self.target.build}", now_ms())
+
+
+async def check_weights(home: Home, path: ServePath, target: Target) -> None:
+    """Raise FrozenChanged where the server, or else a pin, gives the target's tag another digest."""
+    _check_digest(target, *await _look_up(home, path, target.model))
 
 
 def _check_digest(target: Target, actual: str, witness: str) -> None:
