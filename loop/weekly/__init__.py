@@ -1,0 +1,1 @@
+"""The weekly run: corpus, training, shadow traffic, probes, regrade, verdict and release."""
