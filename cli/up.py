@@ -1,5 +1,7 @@
 """`onrecord up`."""
 
+from contextlib import closing
+
 import click
 
 from .running import open_home, run
@@ -26,4 +28,5 @@ def up(port: int | None) -> None:
     from ..consumers.web.server import serve_page
 
     home = open_home()
-    run(run_services(home, home.services, serve_page(home, port, click.echo)), service=True)
+    with closing(serve_page(home, port, click.echo)) as page:
+        run(run_services(home, home.services, page), service=True)

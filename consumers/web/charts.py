@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...rules.days import to_date
 from ...rules.rates import Rate
 
+COLOURS = 6
 _LEFT, _RIGHT = 42, 388
 _STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5)
 _MOST_DAY_LABELS = 5
@@ -62,6 +63,22 @@ class Chart(NamedTuple):
     has_rates: bool
     left: int = _LEFT
     right: int = _RIGHT
+
+
+def colours(spans: Sequence[tuple[int, int]]) -> list[int | None]:
+    """A colour for each first and last day: the least used that nothing within a day of it has, or else None."""
+    holders: list[list[tuple[int, int]]] = [[] for _ in range(COLOURS)]
+    given: list[int | None] = []
+    for first, last in spans:
+        free = (
+            colour
+            for colour, held in enumerate(holders)
+            if all(last + 1 < start or end + 1 < first for start, end in held)
+        )
+        given.append(colour := min(free, key=lambda colour: len(holders[colour]), default=None))
+        if colour is not None:
+            holders[colour].append((first, last))
+    return given
 
 
 def chart(series: Sequence[Sequence[Point]], first_day: int, last_day: int) -> Chart:

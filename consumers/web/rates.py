@@ -2,23 +2,23 @@
 
 from collections import Counter, defaultdict
 
+from ...rules.builds import Pin
 from ...rules.days import now_ms, to_day, today
-from ...store.bindings import known_names
+from ...store.bindings import answer_sources, known_names
 from ...store.builds import current_candidate, serving_build
 from ...store.counts import Counts
 from ...store.facts import Facts
 from ...store.grades import Grades
 from ...store.hosts import Hosts
 from ...store.tables import Tables
-from .charts import Point, chart
+from .charts import Point, chart, colours
 from .series import MEASURES, series_of
 from .site import Asked, Shown, Site
 
 PERIODS = (7, 30, 90, 365)
 _DEFAULT_DAYS = 30
-_MOST_CHARTED = 6
 _MOST_BUILDS = 50
-_MOST_ROWS = 60
+_PAGE_ROWS = 60
 
 
 def rates(site: Site, asked: Asked) -> Shown:
@@ -35,19 +35,20 @@ def rates(site: Site, asked: Asked) -> Shown:
         return {"series": []} | _outstanding(site)
 
     roles = _roles(site)
-    series = sorted(series_of(rows, ruler), key=lambda each: (each.build not in roles, each.kind))
+    series = sorted(series_of(rows, ruler), key=lambda each: (each.build not in roles, -each.span[1], each.kind))
     chosen = [each for each in series if each.build == asked.text("build")] or series
-    charted = chosen[:_MOST_CHARTED]
-    span = [to_day(row.day) for each in charted for row in each.rows]
+    listed = list(zip(chosen, colours([each.span for each in chosen[:_MOST_BUILDS]]), strict=False))
+    charted = [(each, colour) for each, colour in listed if colour is not None]
+    span, skip = [day for each, _ in charted for day in each.span], asked.number("skip")
     daily = sorted((row for each in chosen for row in each.rows), key=lambda row: row.day, reverse=True)
     return {
-        "series": chosen[:_MOST_BUILDS],
+        "series": listed,
         "all_series": len(series),
         "chosen_series": len(chosen),
         "charted": charted,
         "charts": {
             measure: chart(
-                [[Point(to_day(row.day), getattr(row, measure)) for row in each.rows] for each in charted],
+                [[Point(to_day(row.day), getattr(row, measure)) for row in each.rows] for each, _ in charted],
                 min(span),
                 max(span),
             )
@@ -55,8 +56,9 @@ def rates(site: Site, asked: Asked) -> Shown:
         },
         "measures": MEASURES,
         "roles": roles,
-        "daily": daily[:_MOST_ROWS],
-        "all_rows": len(daily),
+        "tags": _tags(site),
+        "daily": daily[skip : skip + _PAGE_ROWS],
+        "older": skip + _PAGE_ROWS if len(daily) > skip + _PAGE_ROWS else None,
         "first": daily[-1].day,
         "last": daily[0].day,
         "earlier": max((day for day in days if day <= last - length), default=None),
@@ -84,6 +86,13 @@ def _roles(site: Site) -> dict[str, str]:
     candidate = current_candidate(facts)
     named = {"candidate": candidate and candidate.build, "serving": serving_build(facts)}
     return {names.resolve(build, now_ms()).build: role for role, build in named.items() if build}
+
+
+def _tags(site: Site) -> dict[str, str]:
+    """For each digest that does not speak for itself, a tag by which people know it."""
+    pinned = {pin.digest: pin.tag for pin in Facts(site.home).of(Pin)}
+    carried = {source.digest: source.tag for source in sorted(answer_sources(site.home)) if source.tag}
+    return {digest: tag for digest, tag in (carried | pinned).items() if tag not in digest}
 
 
 def _own_labels(site: Site) -> Shown:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...rules.days import to_day
 from ...rules.rates import Rate, rate
 from ...rules.record import LABELS, Label
 from ...rules.tables import Row
@@ -30,6 +31,10 @@ class Series(NamedTuple):
     @property
     def counts(self) -> dict[Label, int]:
         return {label: sum(row.counts[label] for row in self.rows) for label in LABELS}
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return to_day(self.rows[0].day), to_day(self.rows[-1].day)
 
     def pooled(self, measure: str) -> Rate:
         rates: list[Rate] = [getattr(row, measure) for row in self.rows]

@@ -8,6 +8,7 @@ half as a candidate's shadows. Their text is the demo's, graded once a row by th
 
 import argparse
 import hashlib
+import os
 import shutil
 import statistics
 import subprocess
@@ -54,7 +55,7 @@ def traffic(total, rows):
     old = total - 2 * recent
     graded = [shipped_ruler().grade(row["question"], passages(row["context"]), row["answer"]) for row in rows]
     for number in range(old + recent):
-        days_ago = 365 - 357 * number // old if number < old else 7 - int(7.1 * (number - old) / recent)
+        days_ago = 365 - 358 * number // old if number < old else 7 - int(7.1 * (number - old) / recent)
         place = random.randrange(len(rows))
         row = rows[place]
         answer = Answer(
@@ -144,6 +145,7 @@ def request_ms(served, path, query):
 
 
 def load_ms(tab, url):
+    """From the start of navigation to the load event."""
     tab.goto(url)
     return tab.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
 
@@ -180,7 +182,7 @@ def main():
             build(home, options.answers)
         print(f"{sum(home.ledger_named(name).journal.mark().head for name in home.ledger_names()):,} answers")
         slowest = measure(home)
-    print(f"Slowest: {slowest:.0f} ms, against a target of {TARGET_MS}.")
+    print(f"Slowest: {slowest:.0f} ms, against a target of {TARGET_MS}. Load average {os.getloadavg()[0]:.1f}.")
     sys.exit(slowest >= TARGET_MS)
 
 

@@ -26,14 +26,13 @@ def test_an_operator_walks_the_page(home, page, tab):
     fill(home, [answer(n, days_ago=n % 3, text="31000" if n < 3 else None, citizen="ab"[n % 2]) for n in range(9)])
     probe_run(home, "m", 1)
     requests, complaints = [], []
-    tab.on("request", lambda request: requests.append(request))
+    tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer"))))
     tab.on("console", lambda message: complaints.append(message.text))
-    tab.on("pageerror", lambda error: complaints.append(error))
+    tab.on("pageerror", lambda error: complaints.append(error.message))
 
     tab.goto(page.link)
     assert page.token not in tab.url
     assert tab.locator(".chart .band").nth(1).bounding_box()["height"] > 20
-    assert not any(page.token in request.all_headers().get("referer", "") for request in requests)
     assert tab.reload().status == 200
     # A browser would send a cookie of the root path to any other server on loopback.
     assert tab.context.cookies(f"{page.address}/") == []
@@ -50,7 +49,8 @@ def test_an_operator_walks_the_page(home, page, tab):
     with tab.expect_navigation():
         tab.locator(".origin a").first.click()
     assert tab.locator(".said mark").inner_text() == tab.locator(".passage mark").inner_text().split()[0] == "28"
-    assert all(request.url.startswith(page.address) for request in requests)
+    assert all(url.startswith(page.address) for url, _ in requests)
+    assert {referer for _, referer in requests} == {None, f"{page.address}/"}
     assert complaints == []
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from page_samples import grade
 from spine_samples import answer
 
-from onrecord.consumers.web.charts import Point, chart
+from onrecord.consumers.web.charts import Point, chart, colours
 from onrecord.rules.builds import Pin
 from onrecord.rules.days import DAY_MS, today
 from onrecord.rules.rates import rate
@@ -33,6 +33,14 @@ def test_a_chart_is_drawn_to_scale():
     assert {y for _, y in corners(trace.line)} == {118}
     assert {y for _, y in corners(trace.band)} == {161.0, 40.2}
     assert (trace.undecided_dots[0].y, "20%") == drawn.undecided.ticks[-1]
+
+
+def test_colours_are_shared_only_across_time():
+    """A year of weekly builds is drawn whole, with neighbours apart; a seventh build at one time is left out."""
+    weekly = colours([(week * 7, week * 7 + 6) for week in range(52)])
+    assert None not in weekly
+    assert all(len(set(weekly[week : week + 6])) == 6 for week in range(47))
+    assert colours([(0, 5)] * 7 + [(20, 21)]) == [0, 1, 2, 3, 4, 5, None, 0]
 
 
 def test_a_day_without_data_breaks_the_line():

@@ -80,6 +80,15 @@ def test_the_period_follows_the_answers(home, page):
         assert day in words(page.get("/", until=day))
 
 
+def test_a_digest_is_shown_with_its_tag_and_every_day_can_be_reached(home, page):
+    """Seventy days' rows take two pages, under a short digest and the tag that it came with."""
+    fill(home, [answer(n, days_ago=n, model="brain", digest="sha256:" + "a" * 64) for n in range(70)])
+    first, second = page.get("/", days=90), page.get("/", days=90, skip=60)
+    assert "sha256:aaaaaaaaaaaa brain 70" in words(first)
+    assert ("skip=60" in first.text, "skip=" in second.text) == (True, False)
+    assert len(set(re.findall(r"answers\?day=([\d-]+)", first.text + second.text))) == 70
+
+
 def test_rulers_are_never_mixed(home, page):
     """Answers graded by two rulers count once, under the one in force, and the other is a link away."""
     fill(home, [answer(n, text="Beats me, guv.", days_ago=1) for n in range(3)])
