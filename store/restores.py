@@ -66,11 +66,14 @@ def accept_loss(home: Home, host: str) -> LossAccepted:
         raise BadInput(f"host {host!r} has no cut tail here; `onrecord status` on the central home lists the hosts")
     restored = max((each.ts_ms for each in registry.stated(HomeRestored) if each.host == host), default=0)
     accepted = max((each.ts_ms for each in registry.stated(LossAccepted) if each.fact.host == host), default=0)
-    if restored <= accepted:
+    # An outbox that is cut and still in use went back after the last restore.
+    in_use = [mark.outbox for state in hosts.states() if state.heartbeat for mark in state.heartbeat.outboxes]
+    cut_ids = {outbox for (outbox,) in hosts.db.rows("SELECT outbox FROM marks WHERE host = ? AND cut", (host,))}
+    if restored <= accepted or cut_ids.intersection(in_use):
         raise BadInput(
-            f"host {host} lost records but has reported no restore, so its new answers could be counted in place of"
-            " old ones. Stop its services, run `onrecord backup --restore FOLDER` there (FOLDER may be its own home),"
-            " and start them again"
+            f"host {host} lost records and has reported no restore since, so its new answers could be counted in place"
+            " of old ones. Stop its services, run `onrecord backup --restore FOLDER` there (FOLDER may be its own"
+            " home), and start them again"
         )
     Facts(home).state(fact := LossAccepted(host, dict(cut)))
     with hosts.db.write() as connection:

@@ -14,7 +14,7 @@ from onrecord.bus.address import Address
 from onrecord.bus.connection import connected
 from onrecord.bus.facts import HostRetired, RulerRegistered
 from onrecord.bus.gate_messages import GateQuery, Outcome, OutcomeReceipt, OutcomeReport, Verdict
-from onrecord.bus.messages import Batch, Heartbeat
+from onrecord.bus.messages import Batch
 from onrecord.bus.provision import ensure_consumer, provision
 from onrecord.producers.relay import flush_home
 from onrecord.rules.builds import Pin
@@ -22,6 +22,7 @@ from onrecord.rules.errors import BusError
 from onrecord.store.builds import name_serving, serving_build
 from onrecord.store.counts import Counts
 from onrecord.store.facts import Facts, Registry
+from onrecord.store.grades import Grades
 from onrecord.store.hosts import Hosts
 
 ADA, ADA_CITIZEN, ASKER, COLONY = ("host", "ada"), ("citizen", "ada"), ("asker",), ("colony",)
@@ -209,25 +210,28 @@ def test_only_trusted_hosts_decide_for_the_fleet(rig):
 def test_a_host_cannot_pose_as_another_in_what_it_sends(rig):
     """Neither another name in a message, nor a stream's delivery to a forbidden subject, passes for that host."""
     rig.ada.record([answer()])
-    beat = Heartbeat(
-        host="bob", ts_ms=1, key_id="", ruler="", settled=True, ledgers=[], outboxes=[], registries={}, gauges={}
-    )
+    poison = Counts(rig.central).receipts
 
     async def pose():
+        ((_, _, _, event),) = Grades(rig.ada).journal.between(1, 1)
+        grades = msgspec.json.encode(Batch(host="bob", outbox="x", first=1, chain="", events=[msgspec.Raw(event)]))
+        (ada,) = Hosts(rig.central).states()
+        beat = msgspec.json.encode(msgspec.structs.replace(ada.heartbeat, host="bob"))
         async with connected(rig.address(*ADA), "test") as bus:
-            (_, _, _, event), *_ = Facts(rig.ada).journal.between(1, 1)
-            batch = Batch(host="bob", outbox="x", first=1, chain="", events=[msgspec.Raw(event)])
-            await bus.js.publish("onrecord.facts.ada", msgspec.json.encode(batch))
-            await bus.send("hosts.ada", beat)
+            await bus.nc.publish("onrecord.hosts.ada", beat)
+            await bus.js.publish("onrecord.grades.ada", grades)
             await bus.js.delete_consumer("onrecord_answers", "grader-ada")
-            await bus.js.publish("onrecord.answers.ada.bob", msgspec.json.encode(beat))
             await ensure_consumer(bus, "answers", "grader-ada", "answers.ada.*")
-            for _ in range(3):
-                await bus.nc.publish(
-                    "$JS.API.CONSUMER.MSG.NEXT.onrecord_answers.grader-ada", b"1", "onrecord.hosts.bob"
-                )
-            await until(Counts(rig.central).receipts.poison_count)
-            await asyncio.sleep(0.3)
+            pull = "$JS.API.CONSUMER.MSG.NEXT.onrecord_answers.grader-ada"
+            await bus.nc.publish(pull, b"1", (await bus.nc.subscribe(bus.nc.new_inbox())).subject)
+            for body, target in ((beat, "onrecord.hosts.bob"), (grades, "onrecord.grades.bob")):
+                await bus.js.publish("onrecord.answers.ada.bob", body)
+                await bus.nc.publish(pull, b"1", target)
+            # A genuine event behind the others shows when all have been dealt with.
+            last = Batch(host="ada", outbox="last", first=1, chain="", events=[msgspec.Raw(event)])
+            await asyncio.sleep(0.2)
+            await bus.js.publish("onrecord.grades.ada", msgspec.json.encode(last))
+            await until(lambda: not poison.missing("last", 1))
 
     with running(rig.central, ["aggregator"]):
         settled(rig.central)
@@ -235,3 +239,5 @@ def test_a_host_cannot_pose_as_another_in_what_it_sends(rig):
             settled(rig.ada)
         asyncio.run(pose())
     assert [state.host for state in Hosts(rig.central).states()] == ["ada"]
+    assert ("wrong_host",) in poison.db.rows("SELECT reason FROM poison")
+    assert poison.missing("x", 1)

@@ -107,8 +107,9 @@ def test_a_host_that_goes_back_is_counted_as_its_ledger_stands(rig):
 
 
 def test_a_snapshot_must_be_restored_onto_itself_before_its_loss_is_accepted(rig):
-    """Accepting alone would leave its old grades under numbers that new answers take."""
+    """Accepting alone, even after an earlier restore, would leave old grades under numbers that new answers take."""
     ada = rig.init().start().add("ada")
+    rig.run("ada", "backup", "--restore", "ada")
     with running(rig.central, COUNTING):
         settled(rig.central)
         assert "no cut tail" in rig.call("central", "fleet", "accept-loss", "ada").stderr
@@ -126,7 +127,7 @@ def test_a_snapshot_must_be_restored_onto_itself_before_its_loss_is_accepted(rig
         rig.run("before1", "backup", "--restore", "before1")
         with running(snapshot, ["grader"]):
             eventually(lambda: labels(rig, "before1") == {"CORRECT": 1})
-            rig.run("central", "fleet", "accept-loss", "ada")
+            eventually(lambda: rig.call("central", "fleet", "accept-loss", "ada").returncode == 0)
             eventually(lambda: problems(rig.central) == [])
 
 
