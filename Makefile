@@ -3,7 +3,7 @@ BIN := .venv/bin
 MODELS := .venv-models/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/usr/sbin:$(PATH)
 
-.PHONY: demo test lint nats schemas bench faults
+.PHONY: demo test lint nats schemas bench faults persona closed-loop
 
 demo: .venv/.installed nats
 	$(BIN)/onrecord demo
@@ -29,8 +29,20 @@ bench: .venv/.installed-bench nats
 faults: .venv/.installed-dev nats
 	$(BIN)/python tests/faults/harness.py --faults 200
 
+# `make bench-page` runs tests/benchmarks/page.py, and so on.
+bench-%: .venv/.installed-dev .venv/.installed-bench nats
+	$(BIN)/python tests/benchmarks/$*.py
+
+persona: .venv-models/.installed nats
+	$(MODELS)/python tests/benchmarks/persona.py --transformers $(MODELS)/transformers
+
+closed-loop: .venv-models/.installed nats
+	$(MODELS)/python tests/benchmarks/close_the_loop.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/.installed-%
 
 .venv/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .

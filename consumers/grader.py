@@ -46,7 +46,7 @@ class _Grader:
         read_answers = batch_reader(Batch[msgspec.Raw], host_token=-2)
         read_facts = batch_reader(Batch[Statement], host_token=None)
         try:
-            await asyncio.to_thread(self._grading.look)
+            await asyncio.to_thread(self._grading.catch_up, set())
             await bus.listen(f"replay.{host}", Replay, self._on_replay)
             log.info("grader_ready", host=host, ruler=self._grading.ruler)
             await until_first(
@@ -80,7 +80,7 @@ class _Grader:
         seen: dict[str, int] = {}
         prompted = True
         while True:
-            await asyncio.to_thread(self._grading.catch_up)
+            marks = await asyncio.to_thread(self._grading.catch_up)
             sent = 0
             for journal in outboxes(self._home.host_db):
                 if journal.name != "grades":
@@ -88,11 +88,11 @@ class _Grader:
             self._publish.set()
             if prompted or sent:
                 self._beat.set()
-            for name, mark in self._grading.marks.items():
+            for mark in marks:
                 # Rows newer than the last sweep are left to their own producer's relay.
-                if (overdue := seen.get(name, 0)) > mark.sent:
-                    await Relay(self._home.ledger_named(name).journal, self._home.host).flush(self._bus, overdue)
-                seen[name] = mark.head
+                if (overdue := seen.get(mark.outbox, 0)) > mark.sent:
+                    await Relay(self._home.ledger_named(mark.name).journal, self._home.host).flush(self._bus, overdue)
+                seen[mark.outbox] = mark.head
             prompted = await woken(self._sweep, _SWEEP_SECONDS)
 
     async def _keep_publishing(self) -> NoReturn:

@@ -26,9 +26,6 @@ ERASED = Grade("JUDGE", None, "erased")
 _TURN_CHUNKS = 64
 _CHUNK_ROWS = 400
 _IDLE_WORKER_SECONDS = 20
-# A file's time of change is coarse, and a write shows in it before it is committed.
-_RECENT_SECONDS = 3
-_RESCAN_SECONDS = 60
 
 
 class _Chunk(NamedTuple):
@@ -37,6 +34,10 @@ class _Chunk(NamedTuple):
     is_probe: Callable[[Answer], bool] | None
     ledger: str
     rows: list[tuple[bytes, bytes | None]]
+
+
+# A chunk's ledger, the sequence numbers after which it starts and at which it ends, and its answers' regrades.
+_Span = tuple[str, int, int, dict[int, GradeEvent]]
 
 
 def _grade_chunk(chunk: _Chunk) -> list[Storable]:
@@ -80,37 +81,23 @@ class Grading:
         self._workers, self._worked_at = Workers(), 0.0
         self._turn, self._stopping = threading.Lock(), False
         self._facts_stamp: object = None
-        self._looked_at: dict[str, float] = {}
         self._phrases, self._is_probe, self.ruler = "", None, ""
-        # Each ledger's marks by its name, as last seen.
-        self.marks: dict[str, Mark] = {}
+        self._names: dict[str, str] = {}
 
-    def look(self) -> None:
-        """Notice new facts, and ledgers that have changed on disk."""
-        self._follow_facts()
-        marks, now = {}, time.time()
-        for name in self._home.ledger_names():
-            looked_at = self._looked_at.get(name, 0)
-            if 0 <= now - looked_at < _RESCAN_SECONDS and self._changed_at(name) < looked_at - _RECENT_SECONDS:
-                marks[name] = self.marks.get(name) or self._mark(name)
-            else:
-                marks[name], self._looked_at[name] = self._mark(name), now
-        self.marks = marks
-
-    def catch_up(self, ledgers: set[str] | None = None) -> None:
-        """Grade the ledgers with these ids, or all, as far as they reach now."""
+    def catch_up(self, ledgers: set[str] | None = None) -> list[Mark]:
+        """Grade the ledgers with these ids, or all, as far as they reach now, and return their marks."""
         with self._turn:
-            names = [name for name, mark in self.marks.items() if ledgers and mark.outbox in ledgers]
-            if ledgers and len(names) == len(ledgers):
-                self._follow_facts()
-                self.marks = self.marks | {name: self._mark(name) for name in names}
+            self._follow_facts()
+            if ledgers is not None and ledgers <= self._names.keys():
+                marks = [self._home.ledger_mark(self._names[ledger]) for ledger in ledgers]
             else:
-                self.look()
-                names = list(self.marks)
-            while not self._stopping and self._take_turns(names):
+                marks = self._home.ledger_marks()
+                self._names = {mark.outbox: mark.name for mark in marks}
+            while not self._stopping and self._take_turns(marks):
                 self._worked_at = time.monotonic()
             if time.monotonic() - self._worked_at > _IDLE_WORKER_SECONDS:
                 self._workers.close()
+            return marks
 
     def stop(self) -> None:
         self._stopping = True
@@ -119,30 +106,14 @@ class Grading:
 
     def report(self) -> tuple[list[Mark], bool]:
         """The ledgers' marks with how far each is graded, and whether no answer of a closed day waits."""
-        importing = self._home.lock("import").in_use(shared=True)
-        cursors, marks, settled = self.grades.cursors(self.ruler), [], not importing
-        for name in self._home.ledger_names():
-            mark = self.marks.get(name)
-            if not mark or self._changed_at(name) >= self._looked_at.get(name, 0) - _RECENT_SECONDS:
-                mark = self._mark(name)
+        settled = not self._home.lock("import").in_use(shared=True)
+        cursors, marks = self.grades.cursors(self.ruler), []
+        for mark in self._home.ledger_marks():
             graded = cursors.get(mark.outbox, Cursor()).seq
             marks.append(msgspec.structs.replace(mark, graded=graded))
             if settled and graded < mark.head:
-                settled = not self._home.ledger_named(name).holds_older(graded, today() * DAY_MS)
+                settled = not self._home.ledger_named(mark.name).holds_older(graded, today() * DAY_MS)
         return marks, settled
-
-    def _mark(self, name: str) -> Mark:
-        return msgspec.structs.replace(self._home.ledger_named(name).journal.mark(), name=name)
-
-    def _changed_at(self, name: str) -> float:
-        path = self._home.ledger_path(name)
-        times = [0.0]
-        for file in (path, path.with_name(f"{path.name}-wal")):
-            try:
-                times.append(file.stat().st_mtime)
-            except FileNotFoundError:
-                continue
-        return max(times)
 
     def _follow_facts(self) -> None:
         if (stamp := self._facts.stamp()) == self._facts_stamp:
@@ -154,14 +125,13 @@ class Grading:
         self.grades.adopt(ruler.id, regrade_window_start(self._facts))
         self.ruler, self._facts_stamp = ruler.id, stamp
 
-    def _take_turns(self, names: list[str]) -> bool:
+    def _take_turns(self, marks: list[Mark]) -> bool:
         cursors = self.grades.cursors(self.ruler)
-        spans: deque[tuple[str, int, int, dict[int, GradeEvent]]] = deque()
+        spans: deque[_Span] = deque()
 
         def chunks() -> Iterator[_Chunk]:
-            for name in names:
-                mark = self.marks[name]
-                yield from self._chunks(name, mark, cursors.get(mark.outbox, Cursor()), spans)
+            for mark in marks:
+                yield from self._chunks(mark, cursors.get(mark.outbox, Cursor()), spans)
 
         worked = False
         for grades in self._workers.map(_grade_chunk, chunks()):
@@ -177,15 +147,13 @@ class Grading:
             worked = True
         return worked
 
-    def _chunks(
-        self, name: str, mark: Mark, cursor: Cursor, spans: deque[tuple[str, int, int, dict[int, GradeEvent]]]
-    ) -> Iterator[_Chunk]:
+    def _chunks(self, mark: Mark, cursor: Cursor, spans: deque[_Span]) -> Iterator[_Chunk]:
         after = cursor.seq
         for _ in range(_TURN_CHUNKS):
             if (
                 self._stopping
                 or after >= mark.head
-                or not (page := self._home.ledger_named(name).page(after, _CHUNK_ROWS))
+                or not (page := self._home.ledger_named(mark.name).page(after, _CHUNK_ROWS))
             ):
                 return
             end, regrades = page[-1][0], {}

@@ -55,7 +55,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 
 def status_of(home: Home) -> Status:
     facts, central, address = Facts(home), home.settings.central, home.bus_address()
-    ledgers = [home.ledger_named(name).journal.mark() for name in home.ledger_names()]
+    ledgers = home.ledger_marks()
     marks = ledgers + [journal.mark() for journal in outboxes(home.host_db)]
     cycle = Cycles(home).current()
     registered = current_candidate(facts)

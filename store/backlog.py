@@ -13,8 +13,7 @@ class Backlog:
 
     def __init__(self, home: Home) -> None:
         self._home, self._grades, self._facts = home, Grades(home), Facts(home)
-        marks = [home.ledger_named(name).journal.mark() for name in home.ledger_names()]
-        self._ledger_heads = {mark.outbox: mark.head for mark in marks}
+        self._ledger_heads = {mark.outbox: mark.head for mark in home.ledger_marks()}
         self._heads: dict[str, int] | None = None
 
     def ungraded(self) -> int:

@@ -69,6 +69,8 @@ class Database:
                 connection = self._readers.pop()
             except IndexError:
                 connection = self._connect("ro")
+                # A home keeps many files open, and the system caches their pages anyway.
+                connection.execute("PRAGMA cache_size = -256")
             try:
                 connection.execute("BEGIN")
                 yield connection

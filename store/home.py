@@ -1,17 +1,21 @@
 """The home: one folder that holds a host's settings, key, ledgers and databases, readable by its owner alone."""
 
 import os
+import resource
 import secrets
 import socket
 import threading
+import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from ..bus.address import Address
+from ..bus.messages import Mark
 from ..bus.subjects import token
 from ..rules.errors import BadInput, StoreError
 from ..rules.record import Answer
@@ -23,7 +27,10 @@ from .locks import Lock
 SERVICES = ("grader", "aggregator", "gate")
 MAX_CITIZENS = 2_000
 # Each open ledger costs up to eight file descriptors, and macOS allows a process 256 by default.
-_OPEN_LEDGERS = 16
+_OPEN_LEDGERS = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**31 // 16, 40)
+# A file's time of change is coarse, and a write shows in it before it is committed.
+_RECENT_SECONDS = 3
+_RESCAN_SECONDS = 60
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,6 +76,7 @@ class Home:
         self._ledgers: dict[str, Ledger] = {}
         self._recent: OrderedDict[str, Ledger] = OrderedDict()
         self._ledgers_by_id: dict[str, str] = {}
+        self._marks: dict[str, tuple[float, Mark]] = {}
         self._ledgers_lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -121,12 +129,24 @@ class Home:
             stale.db.close()
         return ledger
 
+    def ledger_mark(self, name: str) -> Mark:
+        """How far a ledger reaches. One that has not changed on disk since the last look is not opened."""
+        now, path, changed_at = time.time(), self.ledger_path(name), 0.0
+        for file in (path, path.with_name(f"{path.name}-wal")):
+            with suppress(FileNotFoundError):
+                changed_at = max(changed_at, file.stat().st_mtime)
+        looked_at, mark = self._marks.get(name, (0.0, None))
+        if not mark or changed_at > looked_at - _RECENT_SECONDS or not 0 <= now - looked_at < _RESCAN_SECONDS:
+            mark = msgspec.structs.replace(self.ledger_named(name).journal.mark(), name=name)
+            self._marks[name] = (now, mark)
+        return mark
+
+    def ledger_marks(self) -> list[Mark]:
+        return [self.ledger_mark(name) for name in self.ledger_names()]
+
     def ledger_with_id(self, ledger_id: str) -> Ledger | None:
         if ledger_id not in self._ledgers_by_id:
-            seen = set(self._ledgers_by_id.values())
-            self._ledgers_by_id |= {
-                self.ledger_named(name).id: name for name in self.ledger_names() if name not in seen
-            }
+            self._ledgers_by_id = {mark.outbox: mark.name for mark in self.ledger_marks()}
         name = self._ledgers_by_id.get(ledger_id)
         return self.ledger_named(name) if name else None
 
