@@ -9,7 +9,7 @@ demo: .venv/.installed nats
 	$(BIN)/onrecord demo
 
 test: lint
-	.ci/programs nats-server git bwrap chromium
+	.ci/programs nats-server git openssl bwrap chromium
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.installed-dev

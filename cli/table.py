@@ -8,6 +8,7 @@ import click
 
 from ..rules.builds import short_build
 from ..rules.days import to_day
+from ..rules.errors import BusError
 from ..rules.rates import Rate
 from ..rules.tables import Row
 from .dates import Day
@@ -46,11 +47,17 @@ def table(since: date | None, by: By, as_json: bool, wait: float) -> None:
 
 
 def read_rows(home: "Home", since: date | None, by: By) -> list[Row]:
+    from ..store.hosts import Hosts
     from ..store.tables import Tables
 
-    if not home.fleet_bus.url or home.lock("aggregator").in_use():
-        return Tables(home).rows(to_day(since) if since else 0, by)
-    return run(_ask_for_rows(home, since, by))
+    if home.fleet_bus.url and not home.lock("aggregator").in_use():
+        try:
+            return run(_ask_for_rows(home, since, by))
+        except BusError:
+            if not Hosts(home).knows(home.host):
+                raise
+            note("No aggregator is running; these are the counts that this home had when it last ran one.")
+    return Tables(home).rows(to_day(since) if since else 0, by)
 
 
 async def _ask_for_rows(home: "Home", since: date | None, by: By) -> list[Row]:

@@ -22,6 +22,7 @@ from ..store.rulers import phrases_in_force, regrade_window_start
 from .workers import Workers
 
 ERASED = Grade("JUDGE", None, "erased")
+UNREADABLE = Grade("JUDGE", None, "unreadable")
 # One ledger's turn, so that a long backlog does not starve the others.
 _TURN_CHUNKS = 64
 _CHUNK_ROWS = 400
@@ -46,10 +47,13 @@ def _grade_chunk(chunk: _Chunk) -> list[Storable]:
         recorded = read_event(event_json)
         grade, kind = ERASED, recorded.kind
         if text:
-            answer = read_answer(text)
-            grade = ruler.grade(answer.question, answer.context, answer.answer, answer.answerable)
-            if chunk.is_probe and chunk.is_probe(answer):
-                kind = "probe"
+            try:
+                answer = read_answer(text)
+                kind = "probe" if chunk.is_probe and chunk.is_probe(answer) else kind
+                grade = ruler.grade(answer.question, answer.context, answer.answer, answer.answerable)
+            except (ValueError, LookupError, ArithmeticError, RecursionError):
+                # One damaged or freakish row must not stop the host's grading for good.
+                grade = UNREADABLE
         event = GradeEvent(
             ledger=chunk.ledger,
             seq=recorded.seq,

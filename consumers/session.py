@@ -14,6 +14,7 @@ from ..rules.errors import BusError
 from ..store.backlog import Backlog
 from ..store.facts import Facts
 from ..store.home import Home
+from ..store.hosts import Hosts
 from .server import find_server
 
 DEFAULT_WAIT_SECONDS = 20
@@ -105,6 +106,8 @@ class Session:
             bus = await self.bus()
             progress = await bus.ask("progress.query", ProgressQuery(heads=backlog.heads()), Progress, timeout=5)
         except BusError as error:
+            if not self.private and Hosts(self.home).knows(self.home.host) and backlog.is_clear():
+                return 0, 0, ""
             return 3, 0, f"the aggregator could not be asked what it has counted: {error}"
         if progress.missing_events:
             return 2, progress.missing_events, f"{progress.missing_events:,} of this host's events are not counted yet"

@@ -61,8 +61,11 @@ class Hosts:
         """Receipts sit in the file that holds the events' effects."""
         return self._counts.receipts if mark.name == "grades" else self._registry.receipts
 
+    def knows(self, host: str) -> bool:
+        return bool(self.db.rows("SELECT 1 FROM roster WHERE host = ?", (host,)))
+
     def enrol(self, host: str) -> None:
-        if not self.db.rows("SELECT 1 FROM roster WHERE host = ?", (host,)):
+        if not self.knows(host):
             with self.db.write() as connection:
                 connection.execute("INSERT OR IGNORE INTO roster VALUES (?, ?, NULL)", (host, now_ms()))
 

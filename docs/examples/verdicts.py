@@ -12,7 +12,8 @@ async def main() -> None:
     subscription = await connection.jetstream().subscribe("onrecord.verdicts", ordered_consumer=True)
     async for message in subscription.messages:
         verdict = json.loads(message.data)
-        print(verdict["verdict"], verdict["candidate"], *verdict["reasons"], flush=True)
+        if message.subject == "onrecord.verdicts" and verdict.get("v") == 1:
+            print(verdict["verdict"], verdict["candidate"], *verdict["reasons"], flush=True)
 
 
 asyncio.run(main())

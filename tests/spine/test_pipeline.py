@@ -11,6 +11,7 @@ from spine_samples import COUNTING, answer, settled
 
 from onrecord.bus.catalogue import SHAPES, json_schema
 from onrecord.bus.messages import Mark
+from onrecord.bus.subjects import Subjects
 from onrecord.rules.builds import Pin
 from onrecord.rules.days import DAY_MS, to_date, today
 from onrecord.store.counts import Counts
@@ -220,3 +221,22 @@ def test_explain_marks_the_evidence(home, nats_url, cli, tmp_path):
     assert "FABRICATED" in shown[0]
     assert "[[7777" in shown[0]
     assert "\x1b" not in shown[0]
+
+
+def test_a_damaged_text_is_left_undecided_and_the_table_outlives_the_services(home, nats_url, cli):
+    """Grading goes on past the row, and a central home whose aggregator has stopped still shows what it counted."""
+    home.record([answer(1), answer(2)])
+    with home.ledger("").db.write() as connection:
+        connection.execute("REPLACE INTO texts VALUES (1, x'00', x'7b')")
+    with running(home, COUNTING):
+        settled(home)
+    result = cli("table", "--json")
+    assert [(row["counts"]["JUDGE"], row["counts"]["CORRECT"]) for row in json.loads(result.stdout)] == [(1, 1)]
+    assert result.stderr.startswith("No aggregator is running")
+
+
+def test_a_message_under_a_foreign_subject_is_not_covered():
+    """A consumer can be made to deliver a host's own message anywhere, but it keeps its subject."""
+    assert Subjects().covers("grades.*", "onrecord.grades.east")
+    assert not Subjects().covers("grades.*", "onrecord.answers.east.west")
+    assert not Subjects().covers("facts._fleet", "onrecord.facts.east")
