@@ -12,6 +12,7 @@ from ..producers.files.answers import Reading
 from ..producers.files.formats import FIELDS
 from ..producers.files.rows import BadRow
 from ..producers.files.source import STDIN, fold
+from ..rules.phrasing import counted
 from .render import note
 
 _SHOWN_PER_CAUSE = 100
@@ -83,10 +84,6 @@ class Refusals:
             note(str(bad))
         elif count == _SHOWN_PER_CAUSE + 1:
             note(f"{bad.file}: further rows with this fault are counted and not listed")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def left_out(skipped: Counter[str], refusals: Refusals, noun: str = "row") -> list[str]:

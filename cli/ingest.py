@@ -12,7 +12,8 @@ import click
 from ..producers.files.answers import Reading
 from ..producers.files.source import STDIN
 from ..rules.errors import BadInput, BusError, Exit, OnrecordError
-from .file_options import Refusals, counted, file_options, left_out
+from ..rules.phrasing import counted
+from .file_options import Refusals, file_options, left_out
 from .render import note, print_json, progress
 from .running import open_home, report_missing, run
 

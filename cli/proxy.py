@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ..rules.errors import Exit
-from .file_options import Refusals, counted, left_out
+from ..rules.phrasing import counted
+from .file_options import Refusals, left_out
 from .render import note
 from .running import open_home, run
 
@@ -51,14 +52,11 @@ def proxy(upstream: str, port: int, host: str, allow_host: tuple[str, ...], **na
 
 
 async def _serve(home: "Home", settings: "Settings") -> "Tap":
-    import asyncio
-    import signal
 
+    from ..consumers.services import stop_signal
     from ..producers.proxy.server import proxying
 
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_signal()
     async with proxying(home, settings) as running:
         note(f"Recording chats with {running.upstream}. Point clients at {running.url}/v1; Ctrl-C stops.")
         await stop.wait()

@@ -6,6 +6,7 @@ import click
 
 from ..rules.builds import short_build
 from ..rules.errors import BusError
+from ..rules.phrasing import ago, counted
 from .render import print_json, print_table, printable
 from .running import open_home
 
@@ -50,7 +51,7 @@ def _print(status: "Status") -> None:
         "ruler": status.ruler,
         "answers": ", ".join(
             [
-                f"{status.answers:,} from {status.citizens:,} citizen{'s' * (status.citizens != 1)}",
+                f"{status.answers:,} from {counted(status.citizens, 'citizen')}",
                 *(f"{count:,} {what}" for what, count in behind.items() if count),
             ]
         ),
@@ -71,7 +72,7 @@ def _print(status: "Status") -> None:
         [
             (
                 host.host,
-                _ago(host.seconds_since_heard),
+                ago(host.seconds_since_heard),
                 f"{host.answers:,}",
                 f"{host.lag:,}",
                 "retired" if host.retired else "\n".join(host.problems.values()) or "ok",
@@ -79,10 +80,3 @@ def _print(status: "Status") -> None:
             for host in status.hosts
         ],
     )
-
-
-def _ago(seconds: int) -> str:
-    size, unit = next(
-        step for step in ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s")) if seconds >= step[0] or step[0] == 1
-    )
-    return f"{seconds // size} {unit} ago"

@@ -11,6 +11,7 @@ from ..bus.connection import BUS_FAILURES, Bus, connect
 from ..bus.messages import Progress, ProgressQuery, Replay
 from ..producers.relay import flush_home
 from ..rules.errors import BusError
+from ..rules.phrasing import counted
 from ..store.backlog import Backlog
 from ..store.facts import Facts
 from ..store.home import Home
@@ -101,21 +102,25 @@ class Session:
         """The stage that is waited for (later ones are lower), how much of it is left, and that in words."""
         if ungraded := backlog.ungraded():
             hint = "" if self.home.lock("grader").in_use() else "; no grader runs on this home, so start `onrecord up`"
-            return _GRADING, ungraded, f"{ungraded:,} answers are not graded yet{hint}"
+            return _GRADING, ungraded, f"grades for {counted(ungraded, 'answer')}{hint}"
         try:
             bus = await self.bus()
             progress = await bus.ask("progress.query", ProgressQuery(heads=backlog.heads()), Progress, timeout=5)
         except BusError as error:
             if not self.private and Hosts(self.home).knows(self.home.host) and backlog.is_clear():
                 return 0, 0, ""
-            return 3, 0, f"the aggregator could not be asked what it has counted: {error}"
+            return 3, 0, f"word from the aggregator of what it has counted ({error})"
         if progress.missing_events:
-            return 2, progress.missing_events, f"{progress.missing_events:,} of this host's events are not counted yet"
+            return (
+                2,
+                progress.missing_events,
+                f"{counted(progress.missing_events, 'event')} of this host's in the counts",
+            )
         if progress.unstored_days:
-            return 1, progress.unstored_days, f"{progress.unstored_days} closed days wait for a host's grades"
+            return 1, progress.unstored_days, f"a host's grades for {counted(progress.unstored_days, 'closed day')}"
         unheard = Facts(self.home).receipts.missing(progress.registry, progress.registry_head)
         if unheard and (self.private or self.home.lock("grader").in_use()):
-            return 0, unheard, f"{unheard:,} of the fleet's facts have not reached this host"
+            return 0, unheard, f"{counted(unheard, 'fact')} of the fleet's on this host"
         return 0, 0, ""
 
     def start_services(self) -> None:

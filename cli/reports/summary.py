@@ -6,10 +6,10 @@ import click
 
 from ...rules.builds import UNKNOWN
 from ...rules.marks import Piece
+from ...rules.phrasing import counted
 from ...rules.rates import Rate
 from ...rules.ruler import Ruler
 from ...rules.tables import Row
-from ..file_options import counted
 from ..render import printable
 from .findings import Findings, example
 

@@ -12,12 +12,11 @@ from markupsafe import Markup
 from ...rules.builds import short_build
 from ...rules.days import now_ms, to_date, to_moment
 from ...rules.marks import marked, shortened
+from ...rules.phrasing import ago, counted
 from ...rules.rates import rate
 from ...rules.record import LABELS, in_utc
 from .access import Visitor
 from .site import Shown, Site
-
-_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 
 def link(visitor: Visitor, path: str, **query: object) -> str:
@@ -42,15 +41,6 @@ def _utc(moment: datetime | int) -> str:
     return f"{to_moment(moment) if isinstance(moment, int) else in_utc(moment):%Y-%m-%d %H:%M}"
 
 
-def _ago(ts_ms: int) -> str:
-    seconds = (now_ms() - ts_ms) // 1000
-    return next((f"{seconds // size} {unit} ago" for unit, size in _UNITS if seconds >= size), "just now")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _with_code(message: str) -> Markup:
     """One of onrecord's own messages, with its `commands` set as code."""
     pieces = enumerate(short_build(message).split("`"))
@@ -70,8 +60,8 @@ _TEMPLATES.filters.update(
     percent=_percent,
     date=to_date,
     utc=_utc,
-    ago=_ago,
-    counted=_counted,
+    ago=lambda ts_ms: ago((now_ms() - ts_ms) // 1000),
+    counted=counted,
     with_code=_with_code,
     short=short_build,
     number=partial(str.format, "{:,}"),

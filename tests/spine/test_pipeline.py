@@ -202,7 +202,7 @@ def test_a_host_with_another_key_a_wrong_clock_or_a_cut_tail_is_named(home, nats
 def test_a_reader_says_what_is_missing_and_a_named_bus_has_no_fallback(home, local_server, cli):
     """With no services the wait ends by its deadline; with no server, no private one starts."""
     home.record([answer(1)])
-    assert "1 answers are not graded yet; no grader runs" in cli("table", "--wait", "0.1").stderr
+    assert "Still missing: grades for 1 answer; no grader runs" in cli("table", "--wait", "0.1").stderr
     local_server.kill()
     result = cli("table")
     assert (result.returncode, home.lock("server").in_use()) == (1, False)
