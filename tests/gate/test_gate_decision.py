@@ -1,4 +1,6 @@
 from itertools import product
+from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
@@ -12,6 +14,7 @@ from onrecord.rules.gate.decision import decide
 from onrecord.rules.gate.evidence import Cell, ColonyEvidence, Evidence, SetEvidence, TrafficEvidence, Trials
 from onrecord.rules.gate.policy import default_policy_text, parse_policy
 from onrecord.rules.gate.probes import judge_probes, set_evidence
+from onrecord.rules.gate.reasons import Reason
 
 KINDS = ["absent", "present"] * 20
 
@@ -174,3 +177,9 @@ def test_an_edited_default_policy_is_refused(monkeypatch):
     monkeypatch.setattr(policy_module, "default_policy_text", lambda: edited)
     with pytest.raises(FrozenChanged):
         policy_module.default_policy.__wrapped__()
+
+
+def test_every_reason_is_documented():
+    """A subscriber can look up any code that a verdict may carry."""
+    page = (Path(__file__).parents[2] / "docs" / "gate.md").read_text()
+    assert [code for code in get_args(Reason) if f"`{code}`" not in page] == []
