@@ -1,5 +1,6 @@
 """`onrecord shadow`."""
 
+import math
 from datetime import UTC, date, datetime, time
 from functools import partial
 
@@ -46,6 +47,8 @@ def shadow(path: ServePath, model: str, digest: str, wrapper: str, once: bool, s
 
     if not model and (digest or wrapper):
         raise click.UsageError("--digest and --wrapper need --model; a registered candidate brings its own.")
+    if math.isnan(rate):
+        raise click.UsageError("--rate takes a number of asks a second.")
     home = open_home()
     target = Target(model, digest, wrapper) if model else None
     pace = Pace(rate=rate, since=since and datetime.combine(since, time(), UTC))

@@ -225,5 +225,6 @@ def test_the_commands_pin_register_and_shadow(services, server, cli):
         (OLD, "", ["old"], 2, 0),
     ]
     assert cli("shadow", "--url", server.url, "--model", "new", "--digest", OLD, "--once").returncode == 4
+    assert cli("shadow", "--url", server.url, "--rate", "nan").returncode == 2
     assert cli("builds", "retire").returncode == 0
     assert "candidate" not in cli("builds").stdout
