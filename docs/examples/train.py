@@ -3,7 +3,7 @@
     pip install 'onrecord[models]'
     python train.py HuggingFaceTB/SmolLM2-135M-Instruct corpus.jsonl candidate/
 
-It trains every weight, which suits a model of this size. For a larger one, give the trainer a `peft_config`.
+The settings suit a model of this size. For a larger one, lower the rate and give the trainer a `peft_config`.
 """
 
 import argparse
@@ -17,11 +17,12 @@ from pathlib import Path
 import torch
 import trl
 from datasets import Dataset
+from transformers import AutoModelForCausalLM, PreTrainedModel
 
 TRAINERS = {
-    "sft": (trl.SFTTrainer, trl.SFTConfig, 1e-4),
-    "dpo": (trl.DPOTrainer, trl.DPOConfig, 1e-5),
-    "kto": (trl.KTOTrainer, trl.KTOConfig, 1e-5),
+    "sft": (trl.SFTTrainer, trl.SFTConfig, {"learning_rate": 4e-4, "train_sampling_strategy": "group_by_length"}),
+    "dpo": (trl.DPOTrainer, trl.DPOConfig, {"learning_rate": 2e-5}),
+    "kto": (trl.KTOTrainer, trl.KTOConfig, {"learning_rate": 2e-5}),
 }
 
 
@@ -30,32 +31,40 @@ def last_turn_only(row: dict[str, list]) -> dict[str, list]:
     return {"prompt": row["messages"][:-1], "completion": row["messages"][-1:]}
 
 
-def train(base: str, corpus: Path, out: Path, epochs: float, batch: int, learning_rate: float | None) -> None:
+def upper_layers(base: str, frozen_share: float) -> PreTrainedModel:
+    """The model with its embeddings and lower layers frozen, which saves time and keeps most of what it knows."""
+    model = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32, attn_implementation="eager")
+    layers = model.model.layers
+    for part in (model.get_input_embeddings(), *layers[: round(frozen_share * len(layers))]):
+        part.requires_grad_(False)
+    return model
+
+
+def train(base: str, corpus: Path, out: Path, epochs: float, batch: int, rate: float | None, frozen: float) -> None:
     form = json.loads(Path(f"{corpus}.manifest.json").read_text())["format"]
-    trainer_type, config_type, usual_rate = TRAINERS[form]
-    # The library's cache would keep a copy of the text that nothing erases.
+    trainer_type, config_type, settings = TRAINERS[form]
+    on_gpu = torch.cuda.is_available()
+    config = config_type(
+        **settings | ({"learning_rate": rate} if rate else {}),
+        output_dir=str(out),
+        num_train_epochs=epochs,
+        per_device_train_batch_size=batch,
+        warmup_steps=0.05,
+        use_cpu=not on_gpu,
+        bf16=torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported(),
+        gradient_checkpointing=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=not sys.stderr.isatty(),
+    )
+    # The library's own cache would keep a copy of the text that nothing erases.
     with tempfile.TemporaryDirectory(dir=corpus.parent) as cache:
         rows = Dataset.from_json(str(corpus), cache_dir=cache)
         if form == "sft":
             rows = rows.map(last_turn_only, remove_columns="messages")
-        on_gpu = torch.cuda.is_available()
-        config = config_type(
-            output_dir=str(out),
-            model_init_kwargs={"dtype": torch.float32},
-            num_train_epochs=epochs,
-            per_device_train_batch_size=batch,
-            learning_rate=learning_rate or usual_rate,
-            warmup_steps=0.05,
-            use_cpu=not on_gpu,
-            bf16=torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported(),
-            gradient_checkpointing=False,
-            save_strategy="no",
-            report_to="none",
-            logging_steps=20,
-            disable_tqdm=not sys.stderr.isatty(),
-        )
-        trainer = trainer_type(base, args=config, train_dataset=rows)
+        trainer = trainer_type(upper_layers(base, frozen), args=config, train_dataset=rows)
         trainer.train()
+    trainer.model.config.use_cache = True  # Training turns it off, and serving wants it.
     trainer.save_model()
 
 
@@ -74,8 +83,10 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, help="the folder for the new weights")
     parser.add_argument("--epochs", type=float, default=2)
     parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--learning-rate", type=float)
+    parser.add_argument("--rate", type=float, help="the learning rate")
+    parser.add_argument("--frozen", type=float, default=0.4, help="the share of layers, from the bottom, to leave be")
     arguments = parser.parse_args()
+    torch.set_float32_matmul_precision("medium")
     with contextlib.redirect_stdout(sys.stderr):
         train(**vars(arguments))
     print(digest(arguments.out))
