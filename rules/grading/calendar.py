@@ -11,6 +11,7 @@ _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})")
 _SHORT_DATE = re.compile(r"(\d\d?)/(\d\d?)")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::(\d\d)(?:\.\d+)?)?)?")
 _RANGE_WORDS = frozenset(["-", "to", "and", "through", "until", "or", "&"])
+_HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm"}
 _NOON = 720.0
 
 
@@ -24,22 +25,18 @@ def read_date(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     if not (found := _day(tokens, place, book)):
         return None
     after, day = found
-    month_at = after + (tokens[after].text in ("of", "-", "."))
-    if month := _month(tokens[month_at], book, beside_day=tokens[after].text != "."):
+    month_at = after + (tokens[after].text in ("of", "-"))
+    if month := _month(tokens[month_at], book):
         after, year = _year(tokens, month_at + 1)
         return place, after, _date([(year, month, day)])
     # The 9 of "9 to 11 June", and the 11 of "June 9-11".
-    if tokens[after].text in _RANGE_WORDS and (last := _day(tokens, after + 1, book)):
-        if (
-            (month := _month(tokens[last[0]], book, beside_day=True))
-            and day < last[1]
-            and not tokens[place - 1].text in book.months
-        ):
-            return place, after, _date([(_year(tokens, last[0] + 1)[1], month, day)])
-    if tokens[place - 1].text in _RANGE_WORDS and tokens[place - 2].kind == "digits" and not tokens[after].stem:
-        if month := _month(tokens[place - 3], book, beside_day=True):
-            after, year = _year(tokens, after)
-            return place, after, _date([(year, month, day)])
+    last = tokens[after].text in _RANGE_WORDS and tokens[place - 1].text not in book.months and _day(tokens, after + 1, book)
+    if last and day < last[1] and (month := _month(tokens[last[0]], book)):
+        return place, after, _date([(_year(tokens, last[0] + 1)[1], month, day)])
+    ends_range = tokens[place - 1].text in _RANGE_WORDS and tokens[place - 2].kind == "digits" and not tokens[after].stem
+    if ends_range and (month := _month(tokens[place - 3], book)):
+        after, year = _year(tokens, after)
+        return place, after, _date([(year, month, day)])
     return None
 
 
@@ -80,13 +77,9 @@ def _half_of_day(tokens: list[Token], place: int) -> tuple[int, str]:
     if word == "o'clock":
         end, half = _half_of_day(tokens, place + 1) if tokens[place + 1].text != word else (place + 1, "")
         return end, half
-    if (
-        word == "in"
-        and tokens[place + 1].text == "the"
-        and tokens[place + 2].text in ("morning", "afternoon", "evening")
-    ):
-        if tokens[place - 2].text in ("at", "by", "until", "from", "") or not tokens[place - 1].text.isdigit():
-            return place + 3, "am" if tokens[place + 2].text == "morning" else "pm"
+    half = _HALVES.get(tokens[place + 2].text) if word == "in" and tokens[place + 1].text == "the" else None
+    if half and (tokens[place - 2].text in ("at", "by", "until", "from", "") or not tokens[place - 1].text.isdigit()):
+        return place + 3, half
     return place, ""
 
 
@@ -118,14 +111,11 @@ def _month_first(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
     token = tokens[place]
     month = int(book.months[token.text])
     after = place + 1 + (tokens[place + 1].text == "." and len(token.text) <= 4)
-    if (found := _day(tokens, after + (tokens[after].text == "the"), book)) and tokens[found[0]].text not in (
-        "am",
-        "pm",
-        "%",
-    ):
-        if token.capital or token.text != "may" or tokens[after].kind == "digits":
-            after, year = _year(tokens, found[0])
-            return place, after, _date([(year, month, found[1])])
+    is_verb = token.text == "may" and not token.capital and tokens[after].kind != "digits"
+    found = _day(tokens, after + (tokens[after].text == "the"), book)
+    if found and tokens[found[0]].text not in ("am", "pm", "%") and not is_verb:
+        after, year = _year(tokens, found[0])
+        return place, after, _date([(year, month, found[1])])
     after, year = _year(tokens, place + 1)
     after_preposition = "before_month" in tokens[place - 1].tags
     if (
@@ -141,8 +131,8 @@ def _month_first(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
     return None
 
 
-def _month(token: Token, book: Rulebook, beside_day: bool) -> int:
-    return int(book.months.get(token.text, 0)) if beside_day else 0
+def _month(token: Token, book: Rulebook) -> int:
+    return int(book.months.get(token.text, 0))
 
 
 def _day(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int] | None:

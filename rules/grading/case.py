@@ -11,7 +11,6 @@ from .rereading import reread
 from .tokens import Token
 from .values import Value, same
 
-
 _MAX_REREAD = 24
 
 
@@ -85,10 +84,10 @@ class Case:
         if (
             self.known is not None
             or self.is_long
-            or any(
+            or (any(
                 not said.value.vague and not said.value.spelled and said.value.kind != "weekday" for said in self.fresh
             )
-            and self.reading.required
+            and self.reading.required)
         ):
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
@@ -133,7 +132,13 @@ class Case:
         return {source.id.casefold(): place for place, source in enumerate(self.record.sources) if len(source.id) > 1}
 
     def cites(self, word: Token) -> bool:
-        return word.value is not None and word.value.kind == "id" and word.text in self.passage_ids
+        """Whether the word only points at a passage: by its id, or as in "chunk 12"."""
+        if word.value is None:
+            return False
+        if word.value.kind == "id":
+            return word.text in self.passage_ids
+        before = self.answer[max(word.start - 12, 0) : word.start].lower()
+        return word.text.isdigit() and before.rstrip(" #").rpartition(" ")[2].strip("[(") in self.book.words["cited"]
 
     def in_question(self, value: Value) -> bool:
         return any(same(value, given, self.limits) for given in self.question.values[:16])

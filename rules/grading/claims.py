@@ -14,10 +14,11 @@ from .tokens import Token
 ClaimKind = Literal["abstention", "offer", "check", "social", "assertion"]
 
 _THINKING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|analysis)>", re.I)
-_NOT_SAID = re.compile(
-    r"\A\*[a-z][^*\n]{1,80}\*(?= [A-Z])|^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)|\[\^?\d{1,2}(?:, ?\d{1,2}){0,8}\]|</?[a-z]{1,12}>",
-    re.M,
-)
+_STAGE_DIRECTION = r"\A\*[a-z][^*\n]{1,80}\*(?= [A-Z])"
+_FOOTNOTE = r"(?<!\A)\[\^?1?\d(?:, ?1?\d){0,8}\]"
+_TAG = r"</?[a-z]{1,12}>|<\|\w{1,24}\|>|^```[a-z]{1,12}$"
+_NOT_SAID = re.compile(f"{_STAGE_DIRECTION}|{_FOOTNOTE}|{_TAG}", re.M)
+_LIST_NUMERAL = re.compile(r"^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)", re.M)
 
 
 class Claim(msgspec.Struct, gc=False):
@@ -54,7 +55,7 @@ def read_claims(answer: str, lexer: Lexer) -> list[Claim]:
 
 
 def shown_text(answer: str) -> str:
-    """The answer with reasoning blocks, stage directions, list numerals and footnote marks blanked out, so that offsets hold."""
+    """The answer less reasoning blocks, stage directions and markup. They are blanked out, so that offsets hold."""
     if "<" in answer:
         kept, hidden_from, done = [], None, 0
         for tag in _THINKING.finditer(answer):
@@ -66,7 +67,14 @@ def shown_text(answer: str) -> str:
             kept += [answer[done:start], " " * (tag.end() - start)]
             hidden_from, done = None, tag.end()
         answer = "".join([*kept, answer[done:hidden_from]])
-    return _NOT_SAID.sub(lambda match: " " * len(match[0]), answer)
+    numerals = _LIST_NUMERAL.findall(answer)  # A lone "25." is an answer.
+    if len(numerals) > 1 or (numerals == ["1."] and any(map(str.isdigit, answer[2:200]))):
+        answer = _LIST_NUMERAL.sub(_blank, answer)
+    return _NOT_SAID.sub(_blank, answer)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
 
 
 def _parts(tokens: list[Token]) -> list[list[Token]]:
@@ -98,7 +106,7 @@ def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) 
         return "offer"
     if "yes" in cues or "no" in cues or "zero" in cues:
         return "assertion"
-    plain = any(word.stem and "social" not in word.tags for word in words)
+    plain = any(word.stem and "social" not in word.tags for word in words) or words[0].text == "the"
     return "social" if not plain or ("pleasantry" in cues and not valued) else "assertion"
 
 

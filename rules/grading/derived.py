@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from .case import Case
 from .facts import Fact, Statement
-from .values import Value, rounds_to
+from .values import Value, rounds_to, same
 
 _MAX_OPERANDS = 12
+_MAX_WORKING = 6
 _DAY = 86_400.0
 _COMMON_YEAR = 2001
 
@@ -26,7 +27,7 @@ def derivation(value: Value, case: Case) -> list[Fact] | None:
     """The facts that `value` can be worked out from, taken from those nearest the question."""
     facts = _operands(case)
     if value.kind == "number":
-        return _arithmetic(value, facts, case) or _elapsed(value, facts, case)
+        return _arithmetic(value, facts, case) or _elapsed(value, facts, case) or _from_working(value, facts, case)
     return _shifted(value, facts, case) if value.kind in ("date", "time") else None
 
 
@@ -79,6 +80,36 @@ def _arithmetic(value: Value, facts: list[Fact], case: Case) -> list[Fact] | Non
     return None
 
 
+def _from_working(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
+    """A result of the answer's other figures, as in "£30: ten singles are £380, and the block is £350"."""
+    others = [said.value for said in case.said[:_MAX_WORKING] if said.value is not value and _is_quantity(said.value)]
+    shown = [
+        Operand(other, used)
+        for other in others
+        if (
+            used := [fact for fact in facts if fact.value and same(other, fact.value, case.limits)][:1]
+            or _arithmetic(other, facts, case)
+        )
+    ]
+    for result, used in _of_working(shown, value):
+        if rounds_to(value, result, case.limits, converted=result % 1 > 0 and result > 10):
+            return [fact for operand in used for fact in operand.facts]
+    return None
+
+
+def _of_working(shown: list[Operand], value: Value) -> Results:
+    amounts = [_in_unit(operand.value, value) for operand in shown]
+    for amount, operand in zip(amounts, shown, strict=True):
+        if amount != operand.value.amount:
+            yield amount, [operand]
+    for (a, one), (b, other) in permutations(zip(amounts, shown, strict=True), 2):
+        if b and value.amount not in (a, b):
+            yield from [(result, (one, other)) for result in (a + b, a - b, a * b, a / b, 100 * a / b)]
+    if len(shown) > 2:  # The last figure often carries the unit for all.
+        yield sum(amounts), shown
+        yield sum([operand.value.amount for operand in shown]) * amounts[-1] / (shown[-1].value.amount or 1), shown
+
+
 def _elapsed(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
     if value.dimension not in ("", "duration", "unsure"):
         return None
@@ -88,14 +119,10 @@ def _elapsed(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
             continue
         gap = abs(one - other)
         spans = (gap, _DAY - gap) if kind == "time" else (gap, gap + _DAY)  # over midnight; counting both ends
-        factors = (
-            [value.unit.factor] if value.dimension == "duration" and value.unit else [60.0 if kind == "time" else _DAY]
-        )
-        if any(
-            rounds_to(value, span / factor, case.limits, converted=factor > 7 * _DAY)
-            for span in spans
-            for factor in factors
-        ):
+        factor = value.unit.factor if value.dimension == "duration" and value.unit else 60 if kind == "time" else _DAY
+        if kind == "time" and factor == 1:  # 02:48 as minutes and seconds
+            spans = (gap, gap / 60)
+        if any(rounds_to(value, span / factor, case.limits, converted=factor > 7 * _DAY) for span in spans):
             return [first, second]
     return None
 
@@ -163,9 +190,8 @@ def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
         a, b = _in_unit(one.value, value), _in_unit(other.value, value)
         dimensions = {one.value.dimension, other.value.dimension}
         results: list[float] = []
-        if (dimensions <= {"", value.dimension} and (value.dimension in dimensions or case.question.computes)) or (
-            len(dimensions) == 1 and not value.unit
-        ):
+        alike = dimensions <= {"", value.dimension} and (value.dimension in dimensions or case.question.computes)
+        if (alike or (len(dimensions) == 1 and not value.unit)) and not _is_so_many_each(one, other):
             results += [a + b, abs(a - b), *([(a + b) / 2] if "average" in case.question.cues else [])]
         if a and b and 1 not in (a, b):
             if asked or ((value.amount > 31 or not other.facts) and value.dimension in dimensions):
@@ -186,15 +212,29 @@ def _of_several(operands: list[Operand], value: Value, case: Case) -> Results:
             place = (id(fact.statement.passage), fact.cell.column) if fact.cell else fact.statement.order
             groups.setdefault((place, fact.value.dimension), []).append(Operand(fact.value, [fact]))
     for group in [group for group in groups.values() if len(group) > 1]:
-        yield sum([_in_unit(operand.value, value) for operand in group]), group[:_MAX_OPERANDS]
+        total = sum([_in_unit(operand.value, value) for operand in group])
+        yield total, group[:_MAX_OPERANDS]
+        if "derive" in case.question.cues and len(value.key.strip("0")) > 2:
+            others = [each for each in operands if each.value.dimension == group[0].value.dimension]
+            yield from [(abs(total - _in_unit(each.value, value)), [*group[:_MAX_OPERANDS], each]) for each in others]
     if "derive" in case.question.cues:
-        for some in chain(combinations(operands[:10], 3), combinations(operands[:10], 4)):
+        # "The two bays" is no third figure to add.
+        operands = [each for each in operands if each.facts or not each.value.spelled][:10]
+        for some in chain(combinations(operands, 3), combinations(operands, 4)):
             if len({operand.value.dimension for operand in some}) == 1:
                 amounts = [_in_unit(operand.value, value) for operand in some]
                 total = sum(amounts)
                 yield from [(total, some), (2 * max(amounts) - total, some)]
                 if "average" in case.question.cues:
                     yield total / len(some), some
+
+
+def _is_so_many_each(one: Operand, other: Operand) -> bool:
+    """As in "6 pallets with 20 boxes on each", where a sum means nothing."""
+    facts = [*one.facts, *other.facts]
+    if len(facts) < 2 or facts[0].statement is not facts[1].statement or facts[0].counts == facts[1].counts:
+        return False
+    return any(token.text == "each" for token in facts[0].statement.sentence.tokens)
 
 
 def _stand_together(one: Operand, other: Operand) -> bool:

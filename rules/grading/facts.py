@@ -18,6 +18,7 @@ _LABEL_WORDS = 3
 _DATE_REACH = 6
 _SUBJECT_TOKENS = 14
 _MAX_MENTIONS = 8
+_TAG_TOKENS = 24
 _NOTHING: frozenset[str] = frozenset()
 
 
@@ -172,8 +173,16 @@ class Record:
         if "\n" in text:
             text = with_bars(text)
         tokens = self._lexer.read(text, source.start)
-        _drop_scores(tokens)
-        passage: set[str] = set()
+        _drop_metadata(tokens)
+        title: Set[str] = _NOTHING
+        for section in _sections(text, tokens):
+            first = len(self.statements)
+            self._add_section(source, text, section, title)
+            if len(self.statements) == first + 1 and section[0].text == "#":
+                title = self.statements[first].passage
+
+    def _add_section(self, source: Source, text: str, tokens: list[Token], title: Set[str]) -> None:
+        passage = set(title)
         opening: Sentence | None = None
         heading: Set[str] | None = None
         for _, parts in groupby(_rows(text, split(tokens)), key=lambda part: part[0]):
@@ -209,14 +218,34 @@ def _rows(text: str, parts: list[tuple[int, list[Token]]]) -> Iterator[tuple[int
             yield group[0][0], line, cells
 
 
-def _drop_scores(tokens: list[Token]) -> None:
-    """A retriever's score says nothing about the world."""
+def _sections(text: str, tokens: list[Token]) -> list[list[Token]]:
+    """A Markdown heading opens a passage of its own."""
+    if "\n#" not in text:
+        return [tokens]
+    starts = [
+        place + 1
+        for place, (before, mark, after) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False))
+        if before.text == "\n" and mark.text == "#" and (after.text == "#" or after.start > mark.end)
+    ]
+    return [tokens[first:after] for first, after in pairwise([0, *starts, len(tokens)])]
+
+
+def _drop_metadata(tokens: list[Token]) -> None:
+    """A retriever's score, or its number for the passage as in "[3]" or "[chunk 12]", says nothing about the world."""
+    in_tag = bool(tokens) and tokens[0].text == "[" and _is_tag(tokens[1:_TAG_TOKENS])
     for place, token in enumerate(tokens):
-        if "metadata" in token.tags:
-            after = next((later for later in tokens[place + 1 : place + 4] if later.kind != "mark"), token)
-            value = after.value
-            if value and value.kind == "number" and not value.unit and 0 < value.amount < 1:
-                after.kind, after.stem, after.value = "mark", "", None
+        in_tag = in_tag and token.text != "]"
+        value = token.value
+        if value and value.kind == "number" and not value.unit:
+            is_score = 0 < value.amount < 1 and any("metadata" in key.tags for key in tokens[max(place - 3, 0) : place])
+            if in_tag or is_score:
+                token.kind, token.stem, token.value = "mark", "", None
+
+
+def _is_tag(tokens: list[Token]) -> bool:
+    inside = [token for token in takewhile(lambda token: token.text != "]", tokens) if token.kind != "mark"]
+    keyed = any(not token.tags.isdisjoint(("metadata", "cited")) for token in inside)
+    return keyed or (len(inside) == 1 and len(tokens) > 2 and tokens[2].kind != "mark")
 
 
 def _facts(statement: Statement, names: bool) -> Iterator[Fact]:

@@ -14,7 +14,7 @@ from .tokens import Token, Tokenizer
 from .values import Value, squash
 
 _ID_PART = re.compile(r"[^\W_]+")
-_LETTERED = re.compile(r"[a-z]{2,4}(\d{3,8})")
+_LETTERED = re.compile(r"([a-z]{1,4})(\d{2,8})")
 _EDGE = Token(-1, -1, "mark", "", "", frozenset(), False, False)
 _LOOKAROUND = 8
 _MAX_DIGITS = 15  # past this a float would blur neighbouring numbers
@@ -74,9 +74,10 @@ class Lexer:
         if text[:1] == "v" and text[1:2].isdigit() and "." in text:
             text = text[1:]
         parts = _ID_PART.findall(text)
-        # Dots tell 1.12.0 from 11.2.0.
-        key = text if text.replace(".", "").isdigit() else "".join(parts)
+        # Dots tell 1.12.0 from 11.2.0, and one mailbox from another.
+        key = text if text.replace(".", "").isdigit() or "@" in text else "".join(parts)
         terms = [self.book.stem(part) if part.isalpha() else part.lstrip("0") for part in parts[:8] if len(part) > 1]
-        if lettered := _LETTERED.fullmatch(text):  # flight VK588 is "588" to those who handle it
-            return Value("id", key, (key, lettered[1].lstrip("0")))
+        if lettered := _LETTERED.fullmatch(text):  # flight VK588 is "588" to those who handle it, and T04 is "t4"
+            digits = lettered[2].lstrip("0")
+            return Value("id", key, (key, digits if len(lettered[2]) > 2 else lettered[1] + digits))
         return Value("id", key, (key, *terms) if len(parts) > 1 and key != text else (key,))

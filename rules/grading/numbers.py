@@ -27,11 +27,17 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
     follower = after + (tokens[after].text == "and")
     if tokens[follower].text == "a" and (part := {"half": 0.5, "quarter": 0.25}.get(tokens[follower + 1].text)):
         return first, follower + 2, replace(value, amounts=(value.amount + part,), step=0.01, vague=False)
-    if tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit):
-        if more[2].dimension == value.dimension and small.factor < unit.factor and more[2].base < unit.factor:
-            amount = value.amount + more[2].base / unit.factor
-            return first, more[1], replace(value, amounts=(amount,), step=small.factor / unit.factor, vague=False)
-    return found
+    if not (tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit)):
+        return found
+    rest = more[2]
+    if tokens[after - 1].text == "m" and rest.dimension == "duration":  # 2m 40s
+        unit = book.units["min"]
+    elif tokens[more[1] - 1].text == "m" and value.dimension == "duration":  # 1h 30m
+        rest = replace(rest, unit=(small := book.units["min"]))
+    if small.dimension.partition("_")[0] != unit.dimension.partition("_")[0] or max(small.factor, rest.base) >= unit.factor:
+        return found
+    amount = value.amount + rest.base / unit.factor
+    return first, more[1], replace(value, amounts=(amount,), unit=unit, step=small.factor / unit.factor, vague=False)
 
 
 def read_spelled(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, float, bool] | None:
@@ -60,6 +66,8 @@ def read_spelled(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
 
 def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int, Value] | None:
     token = tokens[place]
+    if token.text == "zero" and tokens[place - 1].text == "below":
+        return None
     after, step, ordinal, vague, scale = place + 1, 1.0, False, False, 1.0
     if token.kind == "digits":
         amounts, step = _amounts(token.text)

@@ -68,7 +68,7 @@ def _matches(slots: tuple[_Slot, ...], first: int, row: list[str], place: int) -
     for index in range(first, len(slots)):
         words, optional = slots[index]
         if words is None:
-            for later in range(place, min(place + MAX_SKIP + 1, len(row))):  # noqa: SIM110 (twice as fast as any())
+            for later in range(place, min(place + MAX_SKIP + 1, len(row))):
                 if _matches(slots, index + 1, row, later):
                     return True
             return False

@@ -172,10 +172,10 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
         for term, stems in reading.required
     )
     covered = (
-        covered
-        and not case.question.values[:1]
-        or covered
-        and all(value.terms[0] in statement.passage for value in case.question.values)
+        (covered
+        and not case.question.values[:1])
+        or (covered
+        and all(value.terms[0] in statement.passage for value in case.question.values))
     )
     covered = covered and all(term.stem in statement.passage for term, _ in reading.required)
     return (

@@ -12,6 +12,7 @@ _SPEAKER = re.compile(
 )
 _INLINE_QUESTION = re.compile(r"(?<=[.!?] )(?:Question|Q):")
 _SENTENCE_GAP = re.compile(r"\n|(?<=[.!?])[ \t]|(?<=[。？！])")
+_FACT_THEN_QUESTION = re.compile(r"(?:The|There) [^.?\d]*+\d[^?]{0,80}\. (?:How|What|Wh[eio])(?!.*\b(?:it|that|s?he|they)\b)")
 _SHORT_QUESTION = 200
 _MAX_QUESTION = 2_000
 _SILENT_ROLES = frozenset(["assistant", "agent", "ai", "model", "bot"])
@@ -43,7 +44,8 @@ def split_prompt(question: str, passages: Sequence[Passage], book: Rulebook) -> 
         for place, passage in enumerate(passages)
         if passage.text != question
     ]
-    if "\n" not in question and len(question) < _SHORT_QUESTION and sources and "Question:" not in question:
+    is_plain = "\n" not in question and len(question) < _SHORT_QUESTION and "Question:" not in question
+    if is_plain and sources and not _FACT_THEN_QUESTION.match(question):
         return Source(question, 0, len(question), None), sources
     turns = _turns(question, book)
     place = max((place for place, turn in enumerate(turns) if turn.role == "user"), default=0)

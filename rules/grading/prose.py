@@ -8,7 +8,6 @@ from .polarity import contradicted, is_overtaken
 from .reading import TYPED
 from .sentences import words_of
 
-
 _COPIED_WORDS = 7
 
 
@@ -72,8 +71,8 @@ def judge_prose(case: Case) -> Verdict:
     top = reading.statements[0][0]
     for score, statement in reading.statements[:6]:
         if (
-            is_overtaken(statement, case)
-            and "rule" not in claims[0].cues
+            (is_overtaken(statement, case)
+            and "rule" not in claims[0].cues)
             or _gives_wrong_rank(claims[0], statement, case)
         ):
             continue
@@ -90,7 +89,7 @@ def copied(case: Case) -> list[Statement]:
     """The statements that the answer repeats word for word, if it does little else."""
     words = [word.text for claim in case.claims for word in claim.words if not case.cites(word)]
     words = words[2:] if words[:2] in (["records", "id"], ["record", "id"]) else words
-    if len(words) < _COPIED_WORDS or case.is_long and case.record.is_essay and len(words) > 2000:
+    if len(words) < _COPIED_WORDS or (case.is_long and case.record.is_essay and len(words) > 2000):
         return []
     openings = {tuple(words[place : place + 4]): place for place in range(len(words) - 4, -1, -1)}
     terms = set[str]().union(*[claim.read.terms for claim in case.claims])
@@ -117,7 +116,7 @@ def _answers(statement: Statement, case: Case) -> bool:
 
 
 def _is_chatter(claim: Claim, case: Case) -> bool:
-    if claim.exclaimed and "rule" not in claim.cues or "opinion" in claim.cues:
+    if (claim.exclaimed and "rule" not in claim.cues) or "opinion" in claim.cues:
         return True
     on_topic = not (claim.read.terms.isdisjoint(case.record.terms) and claim.read.terms.isdisjoint(case.question.stems))
     return not on_topic and "rule" not in claim.cues and len(case.assertions) > 1

@@ -197,9 +197,7 @@ def _focus(words: list[Token]) -> list[Token]:
             and asking == "what"
             and place + 2 < len(words)
             and ("verb" in word.tags or word.text.endswith("ed"))
-        ):
-            break
-        elif not word.stem or (focus and _is_verb_after(focus[-1], word, direct=not skipped)):
+        ) or not word.stem or (focus and _is_verb_after(focus[-1], word, direct=not skipped)):
             break
         else:
             focus.append(word)

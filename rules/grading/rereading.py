@@ -22,7 +22,7 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
         answered = reading.question.form == "yes_no" and "no" in claims[0].cues and claims[0].kind == "assertion"
         return (
             "assertion"
-            if answered or claim.words[0].text != "my" and _is_denied_on_record(claim, reading)
+            if answered or (claim.words[0].text != "my" and _is_denied_on_record(claim, reading))
             else "abstention"
         )
     if claim.kind == "assertion" and claim.has("negation") and _notes_a_lack(claim, claims, reading):

@@ -32,13 +32,11 @@ def states(said: Value, held: Value, case: Case) -> bool:
 
 def unsupported(case: Case) -> list[Said] | None:
     """The asserted values that the record lacks, or None where there are too many to search for."""
-    exact = (
-        {(held.kind, held.key, held.amounts, held.unit) for held, _, _ in case.record.values} if case.fresh else set()
-    )
-    others = {
-        (said.value.kind, said.value.key, said.value.amounts, said.value.unit): said for said in reversed(case.fresh)
-    }
-    rest = [said for key, said in reversed(others.items()) if key not in exact]
+    if not case.fresh:
+        return []
+    exact = {held for held, _, _ in case.record.values}
+    others = {said.value: said for said in reversed(case.fresh)}
+    rest = [said for value, said in reversed(others.items()) if value not in exact]
     lacking = [said for said in rest[:MAX_SEARCHES] if not is_held(said.value, case) and not _is_respelled(said, case)]
     return None if len(rest) > MAX_SEARCHES and not lacking else sorted(lacking, key=lambda said: said.token.start)
 
@@ -63,7 +61,7 @@ def invented_value(case: Case, lacking: list[Said], foreign: bool) -> Verdict | 
 
 
 def is_worked_out(said: Said, case: Case) -> bool:
-    """Whether the value may be a count or a result. One that follows "I don't know" is a guess, however it was reached."""
+    """Whether the value may be a count or a result. One that follows "I don't know" is a guess all the same."""
     value = said.value
     guessed = (
         case.abstentions
@@ -133,7 +131,14 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
         dated = [day for each in held if each.days[0][0] for day in calendar_days(each, 0)]
         if held:
             return not dated or any(day.weekday() == value.amount for day in dated)
-        return not fits(value, question.wants) or question.wants == "any" and said.claim.exclaimed
+        if fits(value, question.wants):
+            return question.wants == "any" and said.claim.exclaimed
+        on_topic = len(said.claim.read.terms & case.record.terms) > 0 and not said.claim.exclaimed
+        return not (on_topic and any(held.kind == "weekday" for held, _, _ in case.record.values))
+    if value.kind == "number" and value.amount == 0 and "zero" in said.claim.cues and question.form == "open":
+        return question.wants in ("count", "amount", "money")  # the rule on "none" judges it
+    if value.spelled and value.amount == 1 and case.abstentions and "aside" in said.claim.cues:
+        return True
     if value.vague:
         if value.kind == "time":
             return question.wants not in ("time", "when")
@@ -253,7 +258,7 @@ def _is_surely_a_name(run: list[Token], unknown: list[Token], claim: Claim, case
         or claim is case.assertions[0]
         or not claim.read.terms.isdisjoint(case.record.terms | case.question.stems)
     )
-    return on_topic and not (claim.exclaimed and not wanted) or len(unknown) > 1 and not claim.exclaimed
+    return (on_topic and not (claim.exclaimed and not wanted)) or (len(unknown) > 1 and not claim.exclaimed)
 
 
 def _follows_colon(word: Token, claim: Claim) -> bool:
@@ -294,7 +299,7 @@ def _unknown_handle(claim: Claim, case: Case) -> Token | None:
 
 
 def _is_spliced(run: list[Token], claim: Claim, case: Case) -> bool:
-    """Whether known words make up a name that the record does not have, such as one person's name with another's surname."""
+    """Whether known words make up a name that the record lacks, such as one person's name with another's surname."""
     parts = [
         word.stem for word in run if word.tags.isdisjoint(("title", "role", "no_name")) and word is not claim.words[0]
     ]

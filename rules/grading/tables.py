@@ -107,9 +107,9 @@ def _add_header(columns: list[set[str]], row: list[list[Token]], spans: bool) ->
         terms = terms_of(cell)
         if place and len(filled) == 1 and len(row) > 2:
             for column in columns[1 : len(row) + 1]:
-                column |= terms
+                column.update(terms)
         elif spans and place and len(filled) < len(row) - 1:
             for column in columns[max(place - 1, 1) : place + 2]:
-                column |= terms
+                column.update(terms)
         else:
             columns[place] |= terms

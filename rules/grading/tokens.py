@@ -31,6 +31,7 @@ _RANGE = re.compile(
 _PIECE = re.compile(rf"{_NUMERIC}|[ap]\.m|[^\W\d_]++|-(?=\d)")
 _UNDONE = re.compile("un(?!der|i)([a-z]{2,}ed|paid|sold|sent|available|able)")
 _PLAIN_MARKS = str.maketrans("’‘‐‑−–“”٫٬٪。、", "''----\"\".,%.,", "\u00ad\u200b\u200c\u200d")
+_FRACTIONS = {"¼": ".25", "½": ".5", "¾": ".75"}
 _MAX_REMEMBERED = 100_000
 _MAX_WORD = 64
 
@@ -90,7 +91,7 @@ class Tokenizer:
             return [_unspaced(match) for match in _HAN_NUMBER.finditer(chunk)]
         if not chunk[0].isalnum():
             return [(0, len(chunk), "mark", low, "", frozenset(self._book.tags.get(low, ())), False, False)]
-        if low.isalpha() and (chunk[1:] == low[1:] or chunk.isupper()) or low in self._book.spellings:
+        if (low.isalpha() and (chunk[1:] == low[1:] or chunk.isupper())) or low in self._book.spellings:
             return self._words(0, chunk)
         if "@" in low or "://" in low or low.startswith("www.") or len(low) > _MAX_WORD:
             return [_code(0, low)]
@@ -200,7 +201,9 @@ def _han_amount(numerals: str) -> int:
 def _plain(chunk: str) -> str:
     """Typographic marks, wide forms and other scripts' digits as their ASCII equals."""
     chunk = re.sub("[\u202f\u2009]", ",", chunk).translate(_PLAIN_MARKS)
-    if chunk not in ("½", "¼", "¾", "…", "℃", "℉"):
+    if chunk[-1:] in _FRACTIONS:
+        return (chunk[:-1] or "0") + _FRACTIONS[chunk[-1]]
+    if chunk not in ("…", "℃", "℉"):
         chunk = unicodedata.normalize("NFKC", chunk)
     return "".join([str(unicodedata.digit(letter)) if letter.isdigit() else letter for letter in chunk])
 

@@ -145,6 +145,10 @@ def _same_across_kinds(said: Value, held: Value, limits: Thresholds) -> bool:
             return held.kind == "number" and said.key[1:] == held.key and said.key[0] in "vq"
         part = said.kind == "number" and said.terms[0] in held.terms
         return part and len(said.terms[0]) > (3 if said.unit else 1)
+    if {said.kind, held.kind} == {"time", "number"}:  # 2:40 may be a length of time
+        clock, length = (said, held) if said.kind == "time" else (held, said)
+        lengths = (clock.amount, clock.amount * 60 + clock.step)
+        return length.dimension == "duration" and len(clock.key) > 2 and any(close(length.base, x) for x in lengths)
     if said.kind == "number" and held.kind == "date" and not said.unit:
         return any(said.amount == (day if said.ordinal else year) for year, _, day in held.days)
     return False

@@ -129,6 +129,7 @@ def test_lost_counts_and_streams_are_rebuilt_from_the_host(home, local_server):
         shutil.rmtree(local_server.store)
         home.counts_db.path.unlink()
         local_server.start()
+        eventually(home.counts_db.path.exists)
         settled(home)
         assert Tables(home).rows() == before
         home.record([answer(40)])
