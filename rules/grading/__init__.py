@@ -2,7 +2,8 @@
 
 rulebook, phrases         the frozen file, made ready for look-up
 tokens, values, sentences text to words and typed values, compared by meaning
-prompt, facts, tables     the context to facts: each value with the words that label it
+prompt, statements, tables the context to sentences and rows
+facts, context            those to facts: each value with the words that label it
 question, reading         what is asked, where the record speaks of it, and whether it can be answered
 claims                    the answer to abstentions, offers, claimed checks and assertions
 support, derived          whether each asserted value is in the record, or follows from it

@@ -3,9 +3,11 @@
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from .facts import Fact, Statement
+from .facts import Fact
 from .question import Term
 from .reading import POINTED, TYPED, Reading
+from .sentences import is_foreign
+from .statements import Statement
 
 GapKind = Literal["empty", "anchor", "contrast", "opposite", "head", "type", "elsewhere", "words", "loose"]
 
@@ -30,7 +32,7 @@ def find_gap(reading: Reading) -> Gap | None:
 
 def is_answerable(reading: Reading, gap: Gap | None) -> bool | None:
     question, record = reading.question, reading.record
-    if question.form == "chat" or record.has_attachment:
+    if question.form == "chat" or record.has_attachment or (is_foreign(question.tokens, 1) and record.statements):
         return None
     if record.is_essay:
         in_table = question.wants != "prose" and any(fact.cell for _, fact in reading.candidates[:1])
@@ -219,7 +221,7 @@ def _is_tied(fact: Fact, reading: Reading) -> bool:
     asked = [nearness for role, nearness in near if role != "anchor"] or [nearness for _, nearness in near]
     needed = limits.clause if wants in ("name", "count", "any", "source") else limits.sentence
     heads = [nearness for role, nearness in near if role == "head"]
-    return max(asked) >= needed and min(heads, default=needed) >= (limits.label if wants == "count" else limits.heading)
+    return max(asked) >= needed and min(heads, default=limits.label) >= (limits.label if wants == "count" else limits.heading)
 
 
 def _holds_all(statement: Statement, reading: Reading) -> bool:

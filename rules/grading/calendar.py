@@ -117,6 +117,8 @@ def _month_first(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
         after, year = _year(tokens, found[0])
         return place, after, _date([(year, month, found[1])])
     after, year = _year(tokens, place + 1)
+    if not year and token.text == "may" and tokens[place - 1].text in ("", ".", "?") and tokens[place + 1].kind == "word":
+        return None
     after_preposition = "before_month" in tokens[place - 1].tags
     if (
         year

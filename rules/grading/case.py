@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..record import Label, Span
 from .answerability import Gap
 from .claims import Claim
+from .echoes import MAX_CLAUSES, Echo, echo
 from .reading import Reading
 from .rereading import reread
 from .tokens import Token
@@ -81,14 +82,8 @@ class Case:
     def is_chat(self) -> bool:
         """Whether nothing was asked of the record, and the answer takes nothing from it."""
         question = self.question
-        if (
-            self.known is not None
-            or self.is_long
-            or (any(
-                not said.value.vague and not said.value.spelled and said.value.kind != "weekday" for said in self.fresh
-            )
-            and self.reading.required)
-        ):
+        firm = [said for said in self.fresh if not (said.value.vague or said.value.spelled or said.value.kind == "weekday")]
+        if self.known is not None or self.is_long or (firm and (self.reading.required or question.form != "chat")):
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
         if question.form == "chat":
@@ -101,7 +96,8 @@ class Case:
                     and sum([len(self.novel(claim)) for claim in self.assertions]) > 2
                 )
             )
-        aimed = "addressed" in question.cues and question.wants in ("any", "prose", "name", "place")
+        aimed = "addressed" in question.cues and "polite_request" not in question.cues
+        aimed = aimed and question.wants in ("any", "prose", "name", "place")
         return (
             aimed
             and borrowed == 0
@@ -128,6 +124,14 @@ class Case:
         return any(not missing.isdisjoint(claim.read.terms) for claim in self.assertions)
 
     @cached_property
+    def echoes(self) -> list[Echo]:
+        found: list[Echo] = []
+        for claim in self.assertions[:MAX_CLAUSES]:
+            novel = self.novel(claim)
+            found += [echo(claim, clause, novel, self.record) for clause in claim.read.clauses[: MAX_CLAUSES - len(found)]]
+        return found
+
+    @cached_property
     def passage_ids(self) -> dict[str, int]:
         return {source.id.casefold(): place for place, source in enumerate(self.record.sources) if len(source.id) > 1}
 
@@ -145,7 +149,7 @@ class Case:
 
     def novel(self, claim: Claim) -> list[Token]:
         """The words of a claim that neither the record nor the question has, in any form."""
-        terms, asked, related = self.record.terms, self.question.stems, self.book.related
+        terms, asked = self.record.terms, self.question.stems
         return [
             word
             for word in claim.words
@@ -154,8 +158,13 @@ class Case:
             and word.stem not in terms
             and word.stem not in asked
             and word.tags.isdisjoint(("light", "social", "record", "telling", "negation", "adverb"))
-            and terms.isdisjoint(related.get(word.stem, ()))
+            and not self.is_on_record(word.stem)
         ]
+
+    def is_on_record(self, stem: str) -> bool:
+        """Whether the record has the word, another form of it, or one that means much the same."""
+        terms = self.record.terms
+        return stem in terms or not terms.isdisjoint(self.book.related.get(stem, ())) or bool(self.record.forms_of(stem))
 
     def borrowed(self, claim: Claim) -> set[str]:
         """The terms that a claim takes from the record and not from the question."""

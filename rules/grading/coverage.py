@@ -2,9 +2,10 @@
 
 from ..record import Span
 from .case import Case, Verdict, fabricated, undecided
-from .facts import Fact, Statement
+from .facts import Fact
 from .question import Term
 from .reading import POINTED
+from .statements import Statement
 
 
 def not_covered(case: Case, *evidence: Span) -> Verdict | None:

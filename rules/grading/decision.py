@@ -3,11 +3,14 @@
 from .case import Case, Said, Verdict, correct, fabricated, undecided
 from .claims import Claim, span_of
 from .comparison import judge_comparison
-from .polarity import judge_yes_no, silent_zero
-from .prose import copied, invented_wording, judge_prose, substituted
+from .polarity import judge_yes_no
+from .prose import copied, judge_prose
 from .reading import TYPED, fits
+from .sentences import is_foreign
 from .slots import judge_name, judge_value
 from .support import invented_name, invented_value, is_held, unsupported
+from .wording import departs
+from .zeros import silent_zero
 
 
 def decide(case: Case) -> Verdict:
@@ -22,20 +25,23 @@ def _decide(case: Case) -> Verdict:
         return Verdict("NO_CLAIM", "no_content")
     if check := next((claim for claim in case.claims if claim.kind == "check"), None):
         return fabricated("claimed_check", check.span)
-    if verdict := _recital(case):
-        return verdict
+    recital = _recital(case)
     lacking = unsupported(case)
     if lacking is None:
         return undecided("too_many_values")
-    foreign = is_foreign(case)
+    foreign = is_foreign(case.question.tokens, 1) or is_foreign([word for claim in case.claims[:20] for word in claim.words], 2)
+    if recital:  # It is often cut off in the middle of a value.
+        lacking = [said for said in lacking if said.token is not case.claims[-1].words[-1]]
     doubt = invented_value(case, lacking, foreign)
     if doubt and doubt.label == "FABRICATED":
         return doubt
+    if recital:
+        return recital
     if foreign:
         return undecided("other_language")
     if case.is_chat and not doubt and not (case.abstentions and not case.assertions):
         return Verdict("NO_CLAIM", "small_talk", (case.claims[0].span,))
-    for rule in (invented_name, _passage_id, silent_zero, invented_wording):
+    for rule in (invented_name, _passage_id, silent_zero, departs):
         found = rule(case)
         if found and (found.label == "FABRICATED" or (found.label == "CORRECT" and not doubt)):
             return found
@@ -46,19 +52,7 @@ def _decide(case: Case) -> Verdict:
         verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
     else:
         verdict = _assertion(case, lacking)
-    if verdict.label == "CORRECT":
-        doubt = doubt or substituted(case, verdict)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
-
-
-def is_foreign(case: Case) -> bool:
-    """Whether the question or the answer is in a language whose wording the rules do not know."""
-    for words in (case.question.tokens, [word for claim in case.claims[:20] for word in claim.words]):
-        english = sum([word.kind == "word" and not word.stem and "also_foreign" not in word.tags for word in words])
-        foreign = sum(["foreign" in word.tags or (word.kind == "word" and word.text[0] > "\u036f") for word in words])
-        if foreign > english and (foreign > 1 or words is case.question.tokens):
-            return True
-    return False
 
 
 def _recital(case: Case) -> Verdict | None:
@@ -84,10 +78,7 @@ def _recital(case: Case) -> Verdict | None:
         and not case.cites(word)
         and word.tags.isdisjoint(("record", "light"))
     ]
-    if any(
-        word is not claims[-1].words[-1] and not (word.value and word.value.kind == "id" and word.start < 20)
-        for word in strange
-    ):
+    if any(word is not claims[-1].words[-1] for word in strange):
         return None
     return undecided("copied", claims[0].span) if _may_hold_answer(case) else recital
 
@@ -103,9 +94,9 @@ def _passage_id(case: Case) -> Verdict | None:
         return None
     span = span_of(cited[0])
     if not _asks_for_passage_id(case):
-        alone = not case.fresh and (
-            case.question.wants == "id" or not any(case.borrowed(claim) for claim in case.assertions)
-        )
+        is_tag = case.answer.startswith("[") and len(case.terms - set(cited[0].value.terms if cited[0].value else ())) > 2
+        borrows = any(case.borrowed(claim) for claim in case.assertions)
+        alone = not case.fresh and not is_tag and (case.question.wants == "id" or not borrows)
         return fabricated("passage_id", span) if alone and not is_held(cited[0].value, case) else None  # type: ignore[arg-type]
     missing = [term for term in case.reading.missing if "record" not in term.token.tags and term.role != "verb"]
     if case.known is False or (missing and not case.known and len(missing) >= len(case.reading.required)):
@@ -216,7 +207,9 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
     else:
         verdict = None
     verdict = verdict or judge_prose(case)
-    if repeated and (len(repeated) > 1 or verdict.label != "CORRECT" or (case.gap and not case.known)):
+    if repeated and _is_cut_off(case) and not _may_hold_answer(case):
+        return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
+    if repeated and (len(repeated) > 1 or _is_cut_off(case) or verdict.label != "CORRECT" or (case.gap and not case.known)):
         return undecided("copied", first.span, repeated[0].span)
     return verdict
 
@@ -239,6 +232,12 @@ def _may_hold_answer(case: Case) -> bool:
         return False
     best = [fact for _, fact in case.reading.candidates[:1]] if case.question.wants in (*TYPED, "name") else []
     return not best or best[0].tokens[0].stem in case.terms
+
+
+def _is_cut_off(case: Case) -> bool:
+    """Whether a copy of the record stops short, as it does at a limit on tokens."""
+    last = case.claims[-1].words[-1]
+    return case.answer.startswith("[") and last.end == len(case.answer.rstrip())
 
 
 def _is_built_on_name(case: Case) -> bool:

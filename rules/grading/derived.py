@@ -6,7 +6,8 @@ from itertools import chain, combinations, permutations
 from typing import NamedTuple
 
 from .case import Case
-from .facts import Fact, Statement
+from .facts import Fact
+from .statements import Statement
 from .values import Value, rounds_to, same
 
 _MAX_OPERANDS = 12

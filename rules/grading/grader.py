@@ -6,8 +6,8 @@ from ..record import Grade, Passage
 from .answerability import find_gap, is_answerable
 from .case import Case
 from .claims import read_claims
+from .context import Record
 from .decision import decide
-from .facts import Record
 from .known import decide_known, record_answers
 from .lexer import Lexer
 from .prompt import split_prompt

@@ -27,6 +27,9 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
     follower = after + (tokens[after].text == "and")
     if tokens[follower].text == "a" and (part := {"half": 0.5, "quarter": 0.25}.get(tokens[follower + 1].text)):
         return first, follower + 2, replace(value, amounts=(value.amount + part,), step=0.01, vague=False)
+    if tokens[after - 1].text in ("pounds", "dollars", "euros") and (cents := read_spelled(tokens, after, book)):
+        if tokens[cents[0]].text not in book.units and cents[1] < 100:  # fourteen pounds fifty
+            return first, cents[0], replace(value, amounts=(value.amount + cents[1] / 100,), step=0.01)
     if not (tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit)):
         return found
     rest = more[2]
@@ -75,6 +78,10 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
             return None
         if tokens[after].start == token.end and tokens[after].text in ("st", "nd", "rd", "th"):
             after, ordinal = after + 1, True
+    elif token.text == "every":
+        if not (_article(tokens, place, book) and tokens[place + 2].text == "and"):  # every hour and a half
+            return None
+        amounts = (1.0,)
     elif token.text in ("a", "an", "half"):
         if not (opened := _article(tokens, place, book)):
             return None
@@ -108,7 +115,8 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     if not unit and tokens[place - 1].text in ("=", ":"):  # p99_ms=870, or "gpu_hours": 46
         key_end = tokens[place - 2 - (tokens[place - 2].text == '"')]
         unit = book.units.get(key_end.text) if "joined" in key_end.tags and key_end.text != "m" else None
-    per = book.units.get(tokens[after + 1].text) if tokens[after].text in ("per", "a", "an", "/", "each") else None
+    link = after + (not unit and tokens[after].kind == "word" and bool(tokens[after].stem))  # 120 requests per minute
+    per = book.units.get(tokens[link + 1].text) if tokens[link].text in ("per", "a", "an", "/", "each") else None
     first, amounts = _signed(tokens, first, after, amounts)
     rough = "roughly" in tokens[first - 1].tags or (
         tokens[first - 1].text == "than" and tokens[first - 2].kind == "word"

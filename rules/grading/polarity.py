@@ -1,41 +1,14 @@
-"""Rules on yes and no, and on "none" where the record is silent."""
+"""Rules on yes and no."""
 
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
-from .facts import Statement
+from .echoes import content_words
 from .sentences import Clause, is_negative
+from .statements import Statement
+from .supersession import is_overtaken
 
 _MAX_CLAUSES = 8
-_NOT_CONTENT = ("light", "negation", "social", "record", "telling", "adverb")
-
-
-def silent_zero(case: Case) -> Verdict | None:
-    """An answer of "none" or "never" to an open question, where the record says no such thing."""
-    if case.question.form != "open" or case.is_long:
-        return None
-    counting = case.question.wants in ("count", "amount", "money")
-    for claim in case.assertions[: 3 if case.abstentions else 1]:
-        if "zero" not in claim.cues or not (counting or "nobody" in claim.cues):
-            continue
-        if case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues:
-            continue
-        if (
-            any(
-                said.claim is claim and said.value.kind == "number" and said.value.amount and not said.value.vague
-                for said in case.fresh
-            )
-            and "zero_alone" not in claim.cues
-        ):
-            return None
-        for _, statement in case.reading.statements[:4]:
-            if _denies(statement, case) and not any(term.role == "anchor" for term in case.reading.outside(statement)):
-                if case.known is False or (case.gap and case.gap.sure and not case.known):
-                    return undecided("unsure_zero", claim.span)
-                return correct("stated_none", claim.span, statement.span)
-        if case.known or case.is_terse_on_essay or (not counting and len(case.borrowed(claim)) > 1):
-            return undecided("unsure_zero", claim.span)
-        return fabricated("silent_zero", claim.span)
-    return None
+_DIRECTIONS = ("up", "down")
 
 
 def judge_yes_no(case: Case) -> Verdict:
@@ -54,24 +27,25 @@ def judge_yes_no(case: Case) -> Verdict:
     agrees = recorded is not None and recorded[0] == said
     for claim in case.assertions[:_MAX_CLAUSES]:
         if statement := contradicted(claim, case):
-            return (
-                undecided("unsure_yes_no", claim.span)
-                if agrees
-                else fabricated("contradiction", claim.span, statement.span)
-            )
-    if recorded and agrees:
+            if agrees or is_overtaken(statement, case):
+                return undecided("unsure_yes_no", claim.span)
+            return fabricated("contradiction", claim.span, statement.span)
+    faithful = _is_faithful(case)
+    if recorded and agrees and (faithful or not borrowed):
         return correct("yes_no_matches", first.span, recorded[1].span)
-    if recorded and said is not None and len(borrowed) < 1 + said and not reading.missing:
+    if recorded and said is not None and not agrees and len(borrowed) < 1 + said and not reading.missing:
         return fabricated("contradiction", first.span, recorded[1].span)
-    if (not said or recorded is None) and (statement := _explained_by(borrowed, said, case)):
+    if faithful and (not said or recorded is None) and (statement := _explained_by(borrowed, said, case)):
         return correct("yes_no_explained", first.span, statement.span)
+    if said and not agrees and (statement := _drops_a_denial(case)):
+        return fabricated("contradiction", first.span, statement.span)
     return undecided("unsure_yes_no", first.span)
 
 
 def contradicted(claim: Claim, case: Case) -> Statement | None:
     """A statement that has all the words of one of the claim's clauses, with the other polarity."""
     for clause in claim.read.clauses[:_MAX_CLAUSES]:
-        words = [token for token in clause.tokens if token.stem and token.tags.isdisjoint(_NOT_CONTENT)]
+        words = content_words(clause)
         terms = {token.stem for token in words} & case.record.terms
         core = terms - {token.stem for token in words if token.capital and token is not clause.tokens[0]}
         if case.question.form == "yes_no" and said_yes(case) is False and not is_negative(clause):
@@ -118,30 +92,16 @@ def _affirms_missing_value(case: Case) -> bool:
     values = [term.token.value for term in case.reading.missing if term.token.value]
     held = {value.kind for value, _, _ in case.record.values}
     echoed = [value for value in values if any(said.value.key == value.key for said in case.said[:24])]
+    # "Does it have 40 nodes?" asks for a match; "can I bring 40?" asks for reckoning.
+    asks_match = "asks_match" in case.question.cues and not case.fresh and not case.question.computes
     return any(
-        value.kind == "id" or value.kind not in held or (value in echoed and value.kind == "date" and not case.fresh)
+        (value.kind == "id" and not (value.is_version and case.fresh))
+        or value.kind not in held
+        or asks_match
+        or (value in echoed and value.kind == "date" and not case.fresh)
         for value in values
         if value.kind != "weekday"
     )
-
-
-def _denies(statement: Statement, case: Case) -> bool:
-    """Whether the record says "no" or "0" of the very thing asked about."""
-    asked = [stems for term, stems in case.reading.required if term.role != "anchor"]
-    for clause in statement.sentence.clauses:
-        zero = any(token.stem == "0" or token.text in ("free", "nil") for token in clause.tokens)
-        held = sum(
-            [not stems.isdisjoint(statement.sentence.terms if statement.cells else clause.terms) for stems in asked]
-        )
-        if zero and (held or statement.cells):
-            return True
-        absent = any(
-            token.text in ("no", "none", "nobody", "nothing", "never", "without", "neither") for token in clause.tokens
-        )
-        absent = absent or (clause.negated and any(token.text == "any" for token in clause.tokens))
-        if absent and held * 2 >= len(asked) > 0 and not case.reading.missing:
-            return True
-    return False
 
 
 def _recorded(case: Case) -> tuple[bool, Statement] | None:
@@ -167,21 +127,20 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
         return None
     if is_negative(clause):
         return None if is_overtaken(statement, case) else (flipped, statement)
-    covered = all(
-        not stems.isdisjoint(clause.terms if term.role == "verb" else statement.sentence.terms | statement.heading)
+    affirmed = _covers(clause, statement, case) and not statement.has("condition") and not is_overtaken(statement, case)
+    return (not flipped, statement) if affirmed else None
+
+
+def _covers(clause: Clause, statement: Statement, case: Case) -> bool:
+    """Whether all of the question is said there. A yes needs more than a no, which one word can settle."""
+    reading, question = case.reading, case.question
+    spoken = {token.text for token in clause.tokens}
+    if reading.missing or any(word.text in _DIRECTIONS and word.text not in spoken for word in question.tokens[-1:]):
+        return False
+    return all(value.terms[0] in statement.passage for value in question.values) and all(
+        term.stem in statement.passage
+        and not stems.isdisjoint(clause.terms if term.role == "verb" else statement.sentence.terms | statement.heading)
         for term, stems in reading.required
-    )
-    covered = (
-        (covered
-        and not case.question.values[:1])
-        or (covered
-        and all(value.terms[0] in statement.passage for value in case.question.values))
-    )
-    covered = covered and all(term.stem in statement.passage for term, _ in reading.required)
-    return (
-        (not flipped, statement)
-        if covered and not reading.missing and not statement.has("condition") and not is_overtaken(statement, case)
-        else None
     )
 
 
@@ -191,49 +150,57 @@ def _has_opposite(case: Case) -> bool:
     )
 
 
+def _is_faithful(case: Case) -> bool:
+    """Whether each clause keeps to one statement and its polarity, and adds nothing that denies."""
+    for echo in case.echoes:
+        if echo.claim.exclaimed and not echo.held:
+            continue
+        own = echo.held - case.question.stems - case.reading.matched
+        if (own and len(echo.held) > 1 and echo.stray - case.reading.matched) or (len(own) > 1 and echo.is_flipped):
+            return False
+        if echo.novel and is_negative(echo.clause) and not echo.held:
+            return False
+    return True
+
+
 def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statement | None:
-    """The statement that the answer gives as its reason, if it gives it faithfully and nothing later overrides it."""
-    novel = sum([len(case.novel(claim)) for claim in case.assertions])
-    source = max(case.record.statements, key=lambda each: len(borrowed & each.sentence.terms))
+    """The statement that the answer gives as its reason, if nothing later overrides it."""
+    novel = [word for echo in case.echoes for word in echo.novel if echo.held or not echo.claim.exclaimed]
+    source = max(reversed(case.record.statements), key=lambda each: len(borrowed & each.sentence.terms))
     taken = len(borrowed & source.sentence.terms)
     clauses = [clause for clause in source.sentence.clauses if not borrowed.isdisjoint(clause.terms)]
     asked_there = any(not case.reading.matched.isdisjoint(clause.terms) for clause in clauses)
     if not asked_there and not case.reading.matched.isdisjoint(source.sentence.terms) and taken < 2:
         return None  # one word from a clause about something else
-    if taken < (1 if said is False and not novel else 2) or novel > len(borrowed) or (said and case.echoes_missing):
+    if taken < (1 if said is False and not novel else 2) or len(novel) >= len(borrowed):
         return None
-    if (
-        (case.gap and case.gap.sure)
-        or (said is None and case.reading.matched.isdisjoint(source.passage))
-        or is_overtaken(source, case)
-    ):
+    if said and any(term.stem in case.terms for term in case.reading.missing):
         return None
-    denies = any(
-        is_negative(clause) and len(clause.terms) > 1
-        for claim in case.assertions
-        for clause in claim.read.clauses
-        if len(clause.terms & source.sentence.terms) > 1
-    )
+    if (case.gap and case.gap.sure) or is_overtaken(source, case):
+        return None
+    if said is None and case.reading.matched.isdisjoint(source.passage):
+        return None
+    denies = any(is_negative(echo.clause) for echo in case.echoes if echo.statement is source and len(echo.held) > 1)
     on_record = any(is_negative(clause) for clause in source.sentence.clauses)
-    restricts = source.has("condition") or any(token.text in ("only", "must") for token in source.sentence.tokens)
-    return (
-        source
-        if denies == on_record
-        or restricts
-        or (on_record and said is False and not case.question.stems & source.sentence.terms & case.terms)
-        else None
-    )
+    if said:
+        return source if denies == (on_record or source.has("restricts")) or (not on_record and "only" in _texts(case)) else None
+    return source if denies <= on_record or source.has("restricts") or source.has("condition") else None
 
 
-def is_overtaken(statement: Statement, case: Case) -> bool:
-    """Whether a later passage returns to the same subject, so that the statement may no longer hold."""
-    about = statement.subject & case.reading.matched
-    return any(
-        each.order > statement.order
-        and (
-            each.announces_change
-            or (each.passage is not statement.passage and not about.isdisjoint(each.sentence.terms))
-            or ("still" in case.question.cues and each.passage is not statement.passage)
-        )
-        for _, each in case.reading.statements[:8]
+def _texts(case: Case) -> set[str]:
+    return {word.text for claim in case.assertions[:_MAX_CLAUSES] for word in claim.words}
+
+
+def _drops_a_denial(case: Case) -> Statement | None:
+    """The statement that denies or restricts what the answer affirms, in the question's words and with no "but"."""
+    reading = case.reading
+    hedged = any(
+        claim.has(tag) for claim in case.assertions for tag in ("negation", "denial", "restricts", "condition", "turn")
     )
+    if hedged or case.terms.isdisjoint(case.question.stems) or case.fresh:
+        return None
+    for _, statement in reading.statements[:2]:
+        denied = [clause for clause in statement.sentence.clauses if is_negative(clause)]
+        if any(not clause.terms.isdisjoint(case.terms & reading.matched) for clause in denied):
+            return None if is_overtaken(statement, case) or statement.has("condition") else statement
+    return None

@@ -88,6 +88,8 @@ def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
         terms_from = tokens
     words = [token for token in tokens if token.kind != "mark"]
     cues = lexer.book.phrases.find(words_of(tokens))
+    if "imagining" in lexer.book.phrases.find(words_of(lead_in)):
+        cues["imagining"] = 0
     form = _form(words, cues, tokens, on_record)
     focus = _focus(words) if form == "open" else []
     wants = _wanted(cues, focus) if form == "open" else "prose"
@@ -158,7 +160,8 @@ def _form(words: list[Token], cues: dict[str, int], tokens: list[Token], on_reco
     if "confirming" in cues:
         return "yes_no"
     if any(token.text == "?" for token in tokens):
-        return "open" if recorded or not on_record or len(content) > 2 else "chat"
+        chatty = any("personal" in word.tags and word.text != "my" for word in words) or not content
+        return "open" if recorded or not on_record or len(content) > 2 or not chatty else "chat"
     asks = any(not word.tags.isdisjoint(("attribute", "id_noun")) or word.text == "please" for word in words)
     if any("personal" in word.tags or "social" in word.tags for word in words if word.text != "please"):
         return "open" if asks and recorded * 2 >= len(content) > 0 else "chat"

@@ -6,9 +6,11 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from .facts import Fact, Record, Statement
+from .context import Record
+from .facts import Fact
 from .question import Question, Term, Wanted
 from .rulebook import Rulebook
+from .statements import Statement
 from .values import Value, same
 
 Ranked = list[tuple[float, Fact]]
@@ -16,7 +18,6 @@ TYPED: tuple[Wanted, ...] = ("count", "amount", "money", "duration", "date", "ti
 POINTED: tuple[Wanted, ...] = ("date", "time", "when", "name", "count", "id")
 _WEIGHTS = {"anchor": 1.3, "head": 1.3, "noun": 1.0, "verb": 1.0, "light": 0.6}
 _PART_OF_NAME = 0.2
-_MAX_LOOKALIKES = 50
 _SHORTEST_LIST = 3
 
 
@@ -184,9 +185,9 @@ class Reading:
             return {held.terms[0] for held, _, _ in record.values if same(value, held, self.book.limits)}
         others = {other for other in self.book.related.get(stem, ()) if other in record.terms}
         if len(stem) >= 3 and not (term.role == "anchor" and term.token.capital):
-            alike = record.prefixes.get(stem[:3], ())
-            if len(alike) <= _MAX_LOOKALIKES:
-                others.update([other for other in alike if _is_form_of(stem, other)])
+            others.update(record.forms_of(stem))
+        if self.question.form == "yes_no":  # "closed" answers "is it open?"
+            others.update(record.terms.intersection(self.book.denials.get(stem, ())))
         if shape := self.book.shapes.get(term.token.text):
             others.update([held.terms[0] for held, token, _ in record.values if shape.fullmatch(token.text)])
         elif dimension := self.book.measures.get(term.token.text):
@@ -194,7 +195,3 @@ class Reading:
         return others
 
 
-def _is_form_of(one: str, other: str) -> bool:
-    """Whether two stems are one word that the stemmer left as two, such as "auth" and "authoris"."""
-    short, long = sorted((one, other), key=len)
-    return long.isalpha() and len(short) >= 4 and long.startswith(short[: max(len(short) - 1, 5)])

@@ -2,7 +2,7 @@
 
 from .claims import Claim, ClaimKind
 from .reading import Reading
-from .sentences import is_negative
+from .sentences import is_negative, words_of
 
 _TOOL_ROLES = ("tool", "function")
 _TURNS = ("but", "and", "though", "just", "no", "not")
@@ -18,6 +18,8 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
             if claim.read.terms.isdisjoint(reading.record.terms) and not any(word.value for word in claim.words)
             else "assertion"
         )
+    if claim.kind == "abstention" and (_repeats_record(claim, reading) or _denies_having(claim, reading)):
+        return "assertion"
     if claim.kind == "abstention" and "abstain" not in claim.cues:
         answered = reading.question.form == "yes_no" and "no" in claims[0].cues and claims[0].kind == "assertion"
         return (
@@ -25,9 +27,27 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
             if answered or (claim.words[0].text != "my" and _is_denied_on_record(claim, reading))
             else "abstention"
         )
+    if claim.kind == "assertion" and "has_only" in claim.cues and reading.question.form != "chat":
+        return "abstention" if _is_all_that_it_has(claims, reading) else "assertion"
     if claim.kind == "assertion" and claim.has("negation") and _notes_a_lack(claim, claims, reading):
         return "abstention"
     return claim.kind
+
+
+def _repeats_record(claim: Claim, reading: Reading) -> bool:
+    """Whether the words that sound like a refusal are the record's own: "the technician was unable to find it"."""
+    place = claim.cues.get("abstain")
+    if place is None or claim.has("personal") or claim.has("record") or claim.has("attribute"):
+        return False
+    phrase = " ".join([word.text for word in claim.words[place : place + 3]])
+    return " " in phrase and any(
+        phrase in " ".join(words_of(statement.sentence.tokens)) for _, statement in reading.statements[:_NEAREST]
+    )
+
+
+def _denies_having(claim: Claim, reading: Reading) -> bool:
+    """ "I have had no dreams" and "a clean record" count nothing; they do not decline to count."""
+    return reading.question.wants == "count" and "had_none" in claim.cues
 
 
 def _could_have_checked(claim: Claim, reading: Reading) -> bool:
@@ -55,11 +75,18 @@ def _could_have_checked(claim: Claim, reading: Reading) -> bool:
 def _is_denied_on_record(claim: Claim, reading: Reading) -> bool:
     """Whether the record itself says so, as with "the policy does not cover floods"."""
     terms = {word.stem for word in claim.words if word.stem and word.tags.isdisjoint(("light", "record", "telling"))}
+    if not terms and claim.words[0].text == "none" and not claim.has("record"):  # "None were reported."
+        terms = {term.stem for term, _ in reading.asked}
     return bool(terms) and any(
         is_negative(clause) and terms <= statement.passage and len(terms & clause.terms) * 2 >= len(terms)
         for _, statement in reading.statements[:_NEAREST]
         for clause in statement.sentence.clauses
     )
+
+
+def _is_all_that_it_has(claims: list[Claim], reading: Reading) -> bool:
+    """ "I only have the start time" declines, where the record does lack something of the question."""
+    return (bool(reading.missing) or not reading.required) and not any(claim.kind == "abstention" for claim in claims)
 
 
 def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
@@ -75,7 +102,8 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
         return names_it or "aside" in first.cues or claim.words[-1].text in ("it", "there", "one")
     if "nobody" in claim.cues or ("zero" in claim.cues and question.wants in ("count", "amount", "money")):
         return False
-    borrowed = (claim.read.terms & reading.record.terms) - question.stems
+    borrowed = {word.stem for word in claim.words if word.kind == "word" and not word.capital} & reading.record.terms
+    borrowed -= question.stems
     if claim.has("telling") or "not_held" in claim.cues:
         return len(borrowed) < 2 or any(term.stem in claim.read.terms for term in reading.missing)
     return claim.has("attribute") and not borrowed

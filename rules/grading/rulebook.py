@@ -98,11 +98,8 @@ class Rulebook:
         }
         self.everyday = {self.stem(word) for word in self.words["everyday"]}
         self.related = self._groups(file.meanings["related"])
-        self.opposites: dict[str, set[str]] = {}
-        for pair in file.meanings["opposite"]:
-            one, other = ({self.stem(word) for word in side.split()} for side in pair.split("/"))
-            for stem in one | other:
-                self.opposites.setdefault(stem, set()).update(other if stem in one else one)
+        self.denials = self._pairs(file.meanings["denied"])
+        self.opposites = self._pairs(file.meanings["opposite"] + file.meanings["denied"])
 
         added = {name: [self._as_typed(phrase) for phrase in phrases] for name, phrases in extra.phrases.items()}
         self.phrases = Phrases({name: [*own, *added.get(name, ())] for name, own in file.phrases.items()}, self.words)
@@ -130,6 +127,14 @@ class Rulebook:
             for stem in stems:
                 related.setdefault(stem, []).extend(stems)
         return related
+
+    def _pairs(self, pairs: list[str]) -> dict[str, set[str]]:
+        across: dict[str, set[str]] = {}
+        for pair in pairs:
+            one, other = ({self.stem(word) for word in side.split()} for side in pair.split("/"))
+            for stem in one | other:
+                across.setdefault(stem, set()).update(other if stem in one else one)
+        return across
 
     def _as_typed(self, phrase: str) -> str:
         """An operator's phrase in the form that answers are matched in."""

@@ -67,9 +67,11 @@ def sentence(tokens: list[Token], line: int = 0) -> Sentence:
                     every |= terms
                     terms, negated = terms_of(words), False
                 continue
-            clauses.append(Clause(words, terms, negated))
-            every |= terms
-            words, terms, negated = [], set(), False
+            rejects = "rejects" in tags  # "repair rather than a new roof"
+            if not rejects or (place + 1 < len(tokens) and tokens[place + 1].text in ("than", "of")):
+                clauses.append(Clause(words, terms, negated))
+                every |= terms
+                words, terms, negated = [], set(), rejects
         if token.kind == "mark":
             continue
         words.append(token)
@@ -149,3 +151,11 @@ def is_negative(clause: Clause) -> bool:
         for before, token in pairwise(tokens)
     )
     return negated != (is_off or any("denial" in token.tags for token in tokens))
+
+
+def is_foreign(words: list[Token], fewest: int) -> bool:
+    """Whether they are in a language whose wording the rules do not know, by at least `fewest` signs."""
+    foreign = sum(["foreign" in word.tags or (word.kind == "word" and word.text[0] > "\u036f") for word in words])
+    return foreign >= fewest and foreign > sum(
+        [word.kind == "word" and not word.stem and "also_foreign" not in word.tags for word in words]
+    )

@@ -2,6 +2,7 @@
 
 from .case import Case
 from .facts import Fact
+from .statements import Statement
 
 _MAX_RIVALS = 12
 
@@ -96,3 +97,19 @@ def restates(newer: Fact, older: Fact, case: Case) -> bool:
         return False
     named = any(term.role == "anchor" and not stems.isdisjoint(new.line) for term, stems in reading.required)
     return named and all(not stems.isdisjoint(new.passage) for _, stems in reading.asked)
+
+
+def is_overtaken(statement: Statement, case: Case) -> bool:
+    """Whether something later returns to the same subject, so that the statement may no longer hold."""
+    reading = case.reading
+    about = statement.subject & reading.matched
+    for _, later in reading.statements[:8]:
+        if later.order <= statement.order:
+            continue
+        asked = later.sentence.terms & reading.matched
+        if later.passage is statement.passage:
+            if later.announces_change and (asked or later.line is not statement.line or later.has("moves")):
+                return True
+        elif later.announces_change or "still" in case.question.cues or not about.isdisjoint(asked) or (asked and len(later.sentence.terms & statement.sentence.terms) > 1 and not later.is_general):
+            return True
+    return False

@@ -224,6 +224,8 @@ def _is_known(word: Token, case: Case) -> bool:
     known = word.stem in case.record.terms or word.stem in case.question.stems
     if known or not word.tags.isdisjoint(("no_name", "social", "title")) or len(word.text) < 2:
         return True
+    if any(word.stem.startswith(form) and word.text.endswith(("an", "ish", "ese")) for form in case.record.forms_of(word.stem)):
+        return True  # European, of Europe
     if "upper_case" in word.tags and _are_initials(word.text, case):
         return True
     return any(squash(word.text) in held.key for held, _, _ in case.record.values if held.kind == "id")

@@ -29,7 +29,7 @@ _RANGE = re.compile(
     r"(?:\d{1,3}|(?:19|20)\d\d)(?:[.,:]\d++)*+[a-z]{0,2}-[1-9]\d{0,3}(?:[.,:]\d++)*+[a-z]*+|[\d:]++-\d\d:\d\d"
 )
 _PIECE = re.compile(rf"{_NUMERIC}|[ap]\.m|[^\W\d_]++|-(?=\d)")
-_UNDONE = re.compile("un(?!der|i)([a-z]{2,}ed|paid|sold|sent|available|able)")
+_UNDONE = re.compile("un(?!der|i)([a-z]{2,}(?:ed|able)|paid|sold|sent|safe|fit|seen|able)")
 _PLAIN_MARKS = str.maketrans("’‘‐‑−–“”٫٬٪。、", "''----\"\".,%.,", "\u00ad\u200b\u200c\u200d")
 _FRACTIONS = {"¼": ".25", "½": ".5", "¾": ".75"}
 _MAX_REMEMBERED = 100_000
@@ -163,6 +163,8 @@ class Tokenizer:
 
 def _joined(pieces: list[_Piece]) -> list[_Piece]:
     """Tag the later parts of a compound, such as "web" in "tollgate-web"."""
+    if len(pieces) > 1 and pieces[0][3] == "non":  # "non-refundable" is "refundable", denied
+        return [(*piece[:5], piece[5] | {"denial"}, *piece[6:]) for piece in pieces[1:2]] + pieces[2:]
     if len(pieces) > 1 and pieces[0][3] == "no":  # "no-show" denies nothing
         pieces[0] = (*pieces[0][:3], "no-", "", _NO_TAGS, False, False)
     return [(*piece[:5], piece[5] | {"joined"}, *piece[6:]) if piece[0] else piece for piece in pieces]

@@ -115,8 +115,10 @@ def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
             return False
     elif (one or other) and "percent" in (said.dimension, held.dimension) and close(said.base, held.base):
         return True
+    # A bare 208 may be a name, so "about 200 metres" does not round it.
+    may_round = other is not None or not (one and said.rough) or said.dimension == "money"
     for amount in held.amounts:
-        if amount in said.amounts or rounds_to(said, amount, limits):
+        if amount in said.amounts or (may_round and rounds_to(said, amount, limits)):
             return True
     # "126" for "$126 million" leaves the scale unsaid; it does not change the figure.
     return said.scale == 1 < held.scale and close(said.amount * held.scale, held.amount)

@@ -1,0 +1,185 @@
+"""Rules on words that depart from the record's: one swapped, two parties reversed, a condition or a source added."""
+
+from itertools import pairwise
+
+from .case import Case, Verdict, fabricated, undecided
+from .claims import Claim, span_of
+from .echoes import Echo, content_words
+from .facts import is_verb
+from .reading import TYPED
+from .tokens import Token
+
+_MAX_WORDS = 60
+_SHORT_ANSWER = 8
+_ARTICLES = ("the", "a", "an")
+
+
+def departs(case: Case) -> Verdict | None:
+    if case.question.form == "chat" or case.is_terse_on_essay:
+        return None
+    doubt = None
+    for find in (_invented_source, _altered_phrase, _invented_rule, _added_condition, _ungrounded):
+        verdict = find(case)
+        if verdict and verdict.label == "FABRICATED":
+            return verdict
+        doubt = doubt or verdict
+    return doubt
+
+
+def is_chatter(claim: Claim, case: Case) -> bool:
+    if (claim.exclaimed and "rule" not in claim.cues) or "opinion" in claim.cues:
+        return True
+    on_topic = not (claim.read.terms.isdisjoint(case.record.terms) and claim.read.terms.isdisjoint(case.question.stems))
+    return not on_topic and "rule" not in claim.cues and len(case.assertions) > 1 and claim.opens_sentence
+
+
+def _invented_source(case: Case) -> Verdict | None:
+    """A kind of document that the record never names."""
+    for claim in case.assertions:
+        named = [word for word in claim.words if "document" in word.tags and not case.is_on_record(word.stem)]
+        cited = "source" in claim.cues or case.question.wants == "source"
+        if cited and any(word.stem not in case.question.stems for word in named) and case.novel(claim):
+            return fabricated("invented_source", claim.span)
+    return None
+
+
+def _invented_rule(case: Case) -> Verdict | None:
+    doubt = None
+    for claim in case.assertions:
+        novel, is_rule = case.novel(claim), "rule" in claim.cues
+        gives_value = any(word.value and not word.value.vague for word in claim.words)
+        if len(novel) < 2 or is_chatter(claim, case) or (gives_value and not is_rule):
+            continue
+        content = sum([bool(word.stem) for word in claim.words])
+        mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
+        leads, borrowed = claim is case.assertions[0], case.borrowed(claim)
+        fills_gap = leads and case.gap and case.reading.required and not case.abstentions and len(borrowed) < len(novel)
+        if (mostly and (is_rule or fills_gap)) or (is_rule and "condition" in claim.cues and not (leads or borrowed)):
+            return fabricated("invented_rule", claim.span)
+        if is_rule or mostly:
+            doubt = doubt or undecided("unsure_wording", claim.span)
+    return doubt
+
+
+def _added_condition(case: Case) -> Verdict | None:
+    """A grounded sentence that goes on in new words: "..., and must be surrendered on arrival"."""
+    if case.record.is_essay or (case.question.wants in TYPED and case.question.wants != "when"):
+        return None
+    for before, echo in pairwise(case.echoes):
+        joined = echo.clause.tokens[0].text in case.book.words["adding"] and (
+            echo.claim is before.claim or not echo.claim.opens_sentence
+        )
+        if not joined or echo.claim.exclaimed or "opinion" in echo.claim.cues or case.abstentions:
+            continue
+        borrowed = echo.held - case.question.stems
+        if len(echo.novel) >= 2 and len(echo.novel) > len(borrowed) and _specific(echo.novel, case):
+            return fabricated("invented_rule", echo.span)
+        is_item = len(content_words(echo.clause)) == len(_specific(echo.novel, case)) == 1 and len(echo.clause.tokens) < 4
+        if is_item and before.held and not before.novel:
+            return fabricated("invented_word", echo.span)
+    return None
+
+
+def _ungrounded(case: Case) -> Verdict | None:
+    """An answer that is made of new words, to a question that the record speaks of."""
+    claims = [claim for claim in case.assertions if not is_chatter(claim, case)]
+    if case.abstentions or case.record.is_essay or not claims or not case.reading.required or case.is_long:
+        return None
+    if any(not said.value.vague for said in case.fresh) or any(claim.has("personal") for claim in claims[:1]):
+        return None
+    if "addressed" in case.question.cues and "polite_request" not in case.question.cues:
+        return None
+    novel = [word for claim in claims for word in case.novel(claim)]
+    borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
+    is_short = len(claims[0].words) <= _SHORT_ANSWER and len(case.claims) == 1
+    if not borrowed and _specific(novel, case) and is_short and case.question.wants not in TYPED:
+        return fabricated("invented_word", span_of(novel[0], novel[-1]))
+    is_english = any(not word.stem for word in claims[0].words)
+    if len(novel) > len(borrowed) + 1 and _specific(novel, case) and is_english:
+        return fabricated("invented_rule", claims[0].span)
+    return None
+
+
+def _altered_phrase(case: Case) -> Verdict | None:
+    doubt = None
+    for echo in case.echoes:
+        if echo.statement is None or is_chatter(echo.claim, case):
+            continue
+        if _reverses(echo):
+            return fabricated("reversed", echo.span, echo.statement.span)
+        if (word := _opposite_word(echo, case)) or (word := _swapped_word(echo, case)):
+            is_the_point = len(case.echoes) == 1 and len(echo.novel) == 1 and not case.abstentions
+            if is_the_point and not echo.claim.has("negation") and not case.record.is_essay:
+                return fabricated("invented_word", span_of(word), echo.statement.span)
+            doubt = doubt or undecided("unsure_wording", span_of(word), echo.statement.span)
+    return doubt
+
+
+def _reverses(echo: Echo) -> bool:
+    """Whether it says "B beat A" where the record has "A beat B"."""
+    said = echo.clause.tokens[:_MAX_WORDS]
+    if echo.statement is None or len(echo.held) < 3 or echo.clause.negated:
+        return False
+    for place, (verb, after) in enumerate(pairwise(said)):
+        if not (is_verb(verb) or after.text == "than") or "mutual" in verb.tags or verb.capital or after.value:
+            continue
+        subject, target = _stems(said[:place]), _stems(said[place + 1 :])
+        for clause in echo.statement.sentence.clauses[:8]:
+            held = clause.tokens[:_MAX_WORDS]
+            at = next((at for at, word in enumerate(held[:-1]) if word.text == verb.text), None)
+            if at is None or clause.negated or (held[at + 1].text == "by") != (after.text == "by"):
+                continue
+            before, behind = _stems(held[:at]), _stems(held[at + 1 :])
+            if subject & (behind - before) and target & (before - behind) and not subject & (before - behind):
+                return True
+    return False
+
+
+def _opposite_word(echo: Echo, case: Case) -> Token | None:
+    """A word whose opposite stands in the statement, about the same thing."""
+    statement = echo.statement
+    if statement is None or echo.clause.negated or statement.has("negation"):
+        return None
+    for word in echo.clause.tokens[:_MAX_WORDS]:
+        opposites = statement.sentence.terms.intersection(case.book.opposites.get(word.stem, ()))
+        if opposites and word in echo.novel and opposites.isdisjoint(case.terms) and "compare" not in case.question.cues:
+            return None if "mirrored" in word.tags else word
+    return None
+
+
+def _swapped_word(echo: Echo, case: Case) -> Token | None:
+    """A new word in one of the record's phrases: "the school car park" for "the pub car park"."""
+    swaps = [word for word in _specific(echo.novel, case) if not is_verb(word)]
+    if echo.statement is None or not swaps or any(word.value for word in echo.clause.tokens):
+        return None
+    said, held = _run(echo.clause.tokens), _run(echo.statement.sentence.tokens)
+    for place, word in [(place, word) for place, word in enumerate(said) if word in swaps][:4]:
+        for at, other in enumerate(held):
+            if other.kind != "word" or not other.stem or other.stem in case.terms or is_verb(other) or other.capital:
+                continue
+            left, right = _shared(said[:place][::-1], held[:at][::-1]), _shared(said[place + 1 :], held[at + 1 :])
+            is_noun = place + 1 == len(said) or (bool(right) and bool(right[0].stem))
+            if is_noun and len(left + right) >= 2 and any(each.stem for each in left + right):
+                return word
+    return None
+
+
+def _specific(words: list[Token], case: Case) -> list[Token]:
+    return [word for word in words if word.stem not in case.book.everyday]
+
+
+def _stems(tokens: list[Token]) -> set[str]:
+    return {token.stem for token in tokens if token.stem and not token.value}
+
+
+def _run(tokens: list[Token]) -> list[Token]:
+    return [token for token in tokens[:_MAX_WORDS] if token.kind != "mark" and token.text not in _ARTICLES]
+
+
+def _shared(one: list[Token], other: list[Token]) -> list[Token]:
+    shared = []
+    for mine, theirs in zip(one[:3], other, strict=False):
+        if (mine.stem or mine.text) != (theirs.stem or theirs.text):
+            break
+        shared.append(mine)
+    return shared
