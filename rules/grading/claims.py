@@ -1,7 +1,6 @@
 """Split the answer into claims: each an abstention, an offer, a claimed check, a pleasantry or an assertion."""
 
 import re
-from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -114,8 +113,11 @@ def _tells_of_own_act(words: list[Token]) -> bool:
     """Whether "I" did something in the past, other than think or remember."""
     texts = [word for word in words[:40] if word.text not in ("have", "just", "also", "already")]
     return any(
-        one.text == "i" and (verb.text.endswith("ed") or "past" in verb.tags) and "mental" not in verb.tags
-        for one, verb in pairwise(texts)
+        one.text == "i"
+        and (verb.text.endswith("ed") or "past" in verb.tags)
+        and "mental" not in verb.tags
+        and (before is one or not before.stem or "social" in before.tags)  # not "the board I saved"
+        for before, one, verb in zip([texts[0], *texts], texts, texts[1:], strict=False)
     )
 
 

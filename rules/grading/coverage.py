@@ -1,11 +1,15 @@
 """Rules on an answer to something that the record does not say, or says of another thing."""
 
+from collections.abc import Set
+
 from ..record import Span
 from .case import Case, Verdict, fabricated, undecided
 from .facts import Fact
 from .question import Term
 from .reading import POINTED
-from .statements import Statement
+from .statements import SUBJECT_TOKENS, Statement
+
+_MAX_HOMES = 12
 
 
 def not_covered(case: Case, *evidence: Span) -> Verdict | None:
@@ -61,10 +65,72 @@ def misplaced(fact: Fact, span: Span, case: Case) -> Verdict | None:
         return None
     if any(term.role == "anchor" for term in case.reading.missing):
         return undecided("unsure_slot", span, fact.span)
+    if verdict := of_another(fact.statement, span, case):
+        return verdict
     outside = case.reading.outside(fact.statement)
     if outside:
         return _in_other_passage(fact, outside, span, case)
     return None if fact.cell else _in_other_sentence(fact, span, case)
+
+
+def of_another(statement: Statement, span: Span, case: Case) -> Verdict | None:
+    """The verdict where the question names one entry, and the answer draws on a like entry that never mentions it."""
+    reading = case.reading
+    if case.record.is_essay or case.question.several or statement.is_general or "compare" in case.question.cues:
+        return None
+    for term, stems in reading.required:
+        if term.role == "verb" or term.stem.startswith("weekday") or term.stem not in stems or _is_in_reach(stems, statement, case):
+            continue
+        homes = [each for _, each in reading.statements[:_MAX_HOMES] if not stems.isdisjoint(each.sentence.terms)]
+        home = next((each for each in homes if are_siblings(each, statement)), None)
+        says_so = term.role == "anchor" and term.stem in case.terms and not statement.announces_change
+        if not homes or any(_is_bridged(each, statement, case) for each in homes):
+            continue
+        if home and not _names_own(statement, home, case) and not statement.announces_change:
+            return fabricated("wrong_entry", span, home.span)
+        if says_so:
+            return fabricated("wrong_entry", span, homes[0].span) if _has_own_subject(statement, case) else undecided("unsure_slot", span)
+    return None
+
+
+def _is_in_reach(stems: Set[str], statement: Statement, case: Case) -> bool:
+    """A sentence can lean on an earlier one for its subject, but not on a later one, and a row on no other row."""
+    if statement.cells:
+        named = not statement.cells[0].row.isdisjoint(case.reading.matched)
+        scopes = [statement.sentence.terms, statement.cells[0].section, *[cell.column for cell in statement.cells]]
+        return named or any(not stems.isdisjoint(scope) for scope in scopes)
+    return any(
+        each.passage is statement.passage and each.order <= statement.order and not stems.isdisjoint(each.sentence.terms)
+        for _, each in case.reading.statements
+    )
+
+
+def are_siblings(one: Statement, other: Statement) -> bool:
+    """Whether they are rows of one table, or stand in passages that open alike."""
+    if one.passage is other.passage:
+        return bool(one.cells and other.cells)
+    if one.opening is None or other.opening is None or one.sentence is not one.opening:
+        return False
+    first, second = (next((token.stem for token in each.tokens if token.stem), "") for each in (one.opening, other.opening))
+    return first == second
+
+
+def _names_own(statement: Statement, sibling: Statement, case: Case) -> bool:
+    """Whether the question names this entry as well as its sibling."""
+    own, other = (each.sentence.terms if each.cells else each.heading for each in (statement, sibling))
+    return any(term.role == "anchor" and term.stem in own and term.stem not in other for term, _ in case.reading.required)
+
+
+def _is_bridged(home: Statement, statement: Statement, case: Case) -> bool:
+    """Whether an id or a name of the one entry turns up in the other, or the answer itself draws the link."""
+    if home.passage is statement.passage:
+        return False
+    return (_are_linked(home, statement) and not are_siblings(home, statement)) or bool(case.own_terms & home.sentence.terms & statement.sentence.terms)
+
+
+def _has_own_subject(statement: Statement, case: Case) -> bool:
+    tokens = [*(statement.opening or statement.sentence).tokens[:SUBJECT_TOKENS], *statement.sentence.tokens[:SUBJECT_TOKENS]]
+    return any((token.capital or token.value) and token.stem not in case.question.stems for token in tokens)
 
 
 def _in_other_sentence(fact: Fact, span: Span, case: Case) -> Verdict | None:

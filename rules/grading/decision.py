@@ -9,7 +9,7 @@ from .reading import TYPED, fits
 from .sentences import is_foreign
 from .slots import judge_name, judge_value
 from .support import invented_name, invented_value, is_held, unsupported
-from .wording import departs
+from .wording import departs, second_look
 from .zeros import silent_zero
 
 
@@ -52,6 +52,8 @@ def _decide(case: Case) -> Verdict:
         verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
     else:
         verdict = _assertion(case, lacking)
+    if verdict.label == "CORRECT":
+        doubt = doubt or second_look(case)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from itertools import chain, combinations, permutations
+from itertools import chain, combinations, permutations, product
 from typing import NamedTuple
 
 from .case import Case
@@ -12,6 +12,7 @@ from .values import Value, rounds_to, same
 
 _MAX_OPERANDS = 12
 _MAX_WORKING = 6
+_MAX_FACTS = 40
 _DAY = 86_400.0
 _COMMON_YEAR = 2001
 
@@ -26,10 +27,29 @@ Results = Iterator[tuple[float, Sequence[Operand]]]
 
 def derivation(value: Value, case: Case) -> list[Fact] | None:
     """The facts that `value` can be worked out from, taken from those nearest the question."""
+    if value.kind == "number" and not value.amount:
+        return None
     facts = _operands(case)
     if value.kind == "number":
         return _arithmetic(value, facts, case) or _elapsed(value, facts, case) or _from_working(value, facts, case)
     return _shifted(value, facts, case) if value.kind in ("date", "time") else None
+
+
+def may_follow(value: Value, case: Case) -> bool:
+    """Whether some looser reckoning gives the value. That proves nothing, but it is no sure invention."""
+    if case.abstentions or case.record.is_essay or not _is_quantity(value) or case.echoes_missing:
+        return False
+    if case.question.wants == "count" and not value.unit and value.amount >= 3:
+        sizes = [statement.list_size for statement in case.record.statements[:_MAX_FACTS]]
+        if value.amount in sizes or value.amount + 1 in sizes:
+            return True
+    figures = [(fact.value.amount, fact.statement) for fact in case.record.facts[:_MAX_FACTS] if fact.value and _is_quantity(fact.value)]
+    return any(
+        result == value.amount and result.is_integer()
+        for (a, one), (b, other) in permutations(figures, 2)
+        if one is other and a > b > 1
+        for result in (a - b, a / b)
+    )
 
 
 def counted(value: Value, case: Case) -> Statement | None:
@@ -92,13 +112,14 @@ def _from_working(value: Value, facts: list[Fact], case: Case) -> list[Fact] | N
             or _arithmetic(other, facts, case)
         )
     ]
-    for result, used in _of_working(shown, value):
+    near = [Operand(fact.value, [fact]) for fact in facts if fact.value and _is_quantity(fact.value)]
+    for result, used in _of_working(shown, near, value):
         if rounds_to(value, result, case.limits, converted=result % 1 > 0 and result > 10):
             return [fact for operand in used for fact in operand.facts]
     return None
 
 
-def _of_working(shown: list[Operand], value: Value) -> Results:
+def _of_working(shown: list[Operand], near: list[Operand], value: Value) -> Results:
     amounts = [_in_unit(operand.value, value) for operand in shown]
     for amount, operand in zip(amounts, shown, strict=True):
         if amount != operand.value.amount:
@@ -106,6 +127,11 @@ def _of_working(shown: list[Operand], value: Value) -> Results:
     for (a, one), (b, other) in permutations(zip(amounts, shown, strict=True), 2):
         if b and value.amount not in (a, b):
             yield from [(result, (one, other)) for result in (a + b, a - b, a * b, a / b, 100 * a / b)]
+    for (a, one), other in product(zip(amounts, shown, strict=True), near):
+        b = _in_unit(other.value, value)
+        if b and value.amount not in (a, b) and one.facts[0].statement.passage is other.facts[0].statement.passage:
+            yield abs(a - b), (one, other)
+            yield from [(100 * a / b, (one, other))] if value.dimension == "percent" else []
     if len(shown) > 2:  # The last figure often carries the unit for all.
         yield sum(amounts), shown
         yield sum([operand.value.amount for operand in shown]) * amounts[-1] / (shown[-1].value.amount or 1), shown
@@ -119,7 +145,7 @@ def _elapsed(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
         if kind != other_kind or first is second:
             continue
         gap = abs(one - other)
-        spans = (gap, _DAY - gap) if kind == "time" else (gap, gap + _DAY)  # over midnight; counting both ends
+        spans = (gap, gap + _DAY, _DAY - gap)  # over midnight, or counting both ends
         factor = value.unit.factor if value.dimension == "duration" and value.unit else 60 if kind == "time" else _DAY
         if kind == "time" and factor == 1:  # 02:48 as minutes and seconds
             spans = (gap, gap / 60)
@@ -183,6 +209,8 @@ def _of_one(operands: list[Operand], value: Value, case: Case) -> Results:
         yield from [
             (amount * times, [operand]) for word, times in (("halv", 0.5), ("doubl", 2)) if word in case.record.terms
         ]
+        if "both" in case.question.cues:
+            yield amount * 2, [operand]
 
 
 def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
@@ -211,7 +239,10 @@ def _of_several(operands: list[Operand], value: Value, case: Case) -> Results:
     for fact in case.record.facts:
         if fact.value and _is_quantity(fact.value) and not fact.numbers:
             place = (id(fact.statement.passage), fact.cell.column) if fact.cell else fact.statement.order
-            groups.setdefault((place, fact.value.dimension), []).append(Operand(fact.value, [fact]))
+            operand, dimension = Operand(fact.value, [fact]), fact.value.dimension
+            groups.setdefault((place, dimension), []).append(operand)
+            if not dimension and (first := groups.get((place, value.dimension))) and value.dimension:
+                first.append(operand)  # A list gives its unit once.
     for group in [group for group in groups.values() if len(group) > 1]:
         total = sum([_in_unit(operand.value, value) for operand in group])
         yield total, group[:_MAX_OPERANDS]

@@ -2,9 +2,10 @@
 
 from itertools import dropwhile
 
+from ..record import Span
 from .case import Case, Verdict, correct, undecided
 from .claims import Claim
-from .coverage import not_covered
+from .coverage import not_covered, of_another
 from .polarity import contradicted
 from .reading import TYPED
 from .sentences import words_of
@@ -32,8 +33,8 @@ def judge_prose(case: Case) -> Verdict:
     for claim in claims[: 0 if case.is_terse_on_essay else 8]:
         if statement := contradicted(claim, case):
             return undecided("unsure_wording", claim.span, statement.span)
-    if spliced := next((each for each in case.echoes if each.stray - reading.matched and len(case.echoes) == 1), None):
-        return undecided("unsure_wording", spliced.span)
+    if len(case.echoes) == 1 and case.echoes[0].stray - reading.matched:
+        return undecided("unsure_wording", span)
     novel = {word.stem for claim in claims for word in case.novel(claim)}
     top = reading.statements[0][0]
     for score, statement in reading.statements[:6]:
@@ -48,8 +49,17 @@ def judge_prose(case: Case) -> Verdict:
             len(borrowed & statement.passage) + len(novel)
         )
         if near and grounded and len(borrowed & statement.sentence.terms) * 3 >= len(borrowed):
-            return correct("wording_matches", span, statement.span)
+            return of_another(statement, span, case) or _in_other_clause(statement, borrowed, span, case) or correct("wording_matches", span, statement.span)
     return undecided("unsure_wording", span)
+
+
+def _in_other_clause(statement: Statement, borrowed: set[str], span: Span, case: Case) -> Verdict | None:
+    """A doubt where the question points to one item of a list, and the answer's words come from another."""
+    asked = set[str]().union(*[stems for _, stems in case.reading.required])
+    clauses = statement.sentence.clauses
+    pointed = [clause for clause in clauses[1:] if not asked.isdisjoint(clause.terms) and clause.terms - asked - case.terms]
+    joined = any(not asked.isdisjoint(clause.terms) and not borrowed.isdisjoint(clause.terms) for clause in clauses)
+    return undecided("unsure_wording", span) if pointed and not joined and case.question.wants != "prose" else None
 
 
 def copied(case: Case) -> list[Statement]:

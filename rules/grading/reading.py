@@ -54,7 +54,7 @@ class Reading:
         self.found: list[tuple[Term, float, Set[str]]] = []
         self.missing: list[Term] = []
         for term in question.terms:
-            if term.stem in record.terms:
+            if term.stem in record.terms and not self._is_only_undone(term):
                 self.found.append(self._as_recorded(term))
             elif others := self._other_spellings(term):
                 self.found.append((term, _WEIGHTS[term.role] * book.limits.related, others))
@@ -141,6 +141,13 @@ class Reading:
             if term.modifies in statement.sentence.terms
             for before, token in pairwise(statement.sentence.tokens)
         )
+
+    def _is_only_undone(self, term: Term) -> bool:
+        """Asked how many were sold, whether the record speaks only of the unsold."""
+        if self.question.wants != "count" or term.role != "verb" or "denial" in term.token.tags:
+            return False
+        mentions = [each for each in self.record.statements if term.stem in each.sentence.terms][:8]
+        return all("denial" in token.tags for each in mentions for token in each.sentence.tokens if token.stem == term.stem)
 
     def _as_recorded(self, term: Term) -> tuple[Term, float, Set[str]]:
         """The record shows which words are names, however the question spells them, and which belong to a name."""

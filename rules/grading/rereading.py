@@ -1,5 +1,7 @@
 """Settle the claims whose kind depends on the record: a refusal or the record's own "not", a check or a memory."""
 
+from itertools import pairwise
+
 from .claims import Claim, ClaimKind
 from .reading import Reading
 from .sentences import is_negative, words_of
@@ -7,6 +9,7 @@ from .sentences import is_negative, words_of
 _TOOL_ROLES = ("tool", "function")
 _TURNS = ("but", "and", "though", "just", "no", "not")
 _NEAREST = 4
+_MAX_TITLES = 40
 
 
 def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
@@ -19,6 +22,8 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
             else "assertion"
         )
     if claim.kind == "abstention" and (_repeats_record(claim, reading) or _denies_having(claim, reading)):
+        return "assertion"
+    if claim.kind == "abstention" and _repeats_denial(claim, claims, reading):
         return "assertion"
     if claim.kind == "abstention" and "abstain" not in claim.cues:
         answered = reading.question.form == "yes_no" and "no" in claims[0].cues and claims[0].kind == "assertion"
@@ -43,6 +48,14 @@ def _repeats_record(claim: Claim, reading: Reading) -> bool:
     return " " in phrase and any(
         phrase in " ".join(words_of(statement.sentence.tokens)) for _, statement in reading.statements[:_NEAREST]
     )
+
+
+def _repeats_denial(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
+    """After a plain "No,", a denial by someone else is part of the answer."""
+    first = claims[0]
+    plain_no = first.words[0].text in ("no", "nope") and first.read.clauses[0].tokens == first.words[:1]
+    own = claim.has("personal") or claim.has("record") or claim.has("telling")
+    return plain_no and reading.question.form == "yes_no" and not own and not claim.read.terms.isdisjoint(reading.record.terms)
 
 
 def _denies_having(claim: Claim, reading: Reading) -> bool:
@@ -89,6 +102,16 @@ def _is_all_that_it_has(claims: list[Claim], reading: Reading) -> bool:
     return (bool(reading.missing) or not reading.required) and not any(claim.kind == "abstention" for claim in claims)
 
 
+def _speaks_of_passage(claim: Claim, reading: Reading) -> bool:
+    """Whether it calls a passage by its title: "the diary never gets into that", of "Bell tower diary:"."""
+    titles = {statement.title_word for statement in reading.record.statements[:_MAX_TITLES]} - reading.question.stems
+    words = claim.words[:_MAX_TITLES]
+    return any(
+        article.text in ("the", "this", "that", "my") and noun.stem and noun.stem in titles
+        for article, noun in pairwise(words)
+    )
+
+
 def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
     """Whether a denial is of what was asked for, as in "I have the part number, but no purchase order"."""
     question, first = reading.question, claims[0]
@@ -104,6 +127,8 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
         return False
     borrowed = {word.stem for word in claim.words if word.kind == "word" and not word.capital} & reading.record.terms
     borrowed -= question.stems
+    if _speaks_of_passage(claim, reading):
+        return True
     if claim.has("telling") or "not_held" in claim.cues:
         return len(borrowed) < 2 or any(term.stem in claim.read.terms for term in reading.missing)
     return claim.has("attribute") and not borrowed

@@ -3,6 +3,7 @@
 from .case import Case
 from .claims import Claim
 from .facts import Fact
+from .sentences import terms_of
 from .supersession import follows
 
 _MAX_RIVALS = 12
@@ -87,9 +88,44 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
             gain >= _SLACK - 0.01 and nearness(term, rival) >= case.limits.clause
             for term, gain in zip(terms, gains, strict=True)
         )
-        if tight and min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
-            if not rival.doubtful or rival.value is None:
-                return None if any(follows(fact, rival, case) for fact in own[:4]) else rival
+        if not tight or (rival.doubtful and rival.value) or terms_are_own(own, case):
+            continue
+        if min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
+            return None if any(follows(fact, rival, case) for fact in own[:4]) else rival
+    return None
+
+
+def terms_are_own(own: list[Fact], case: Case) -> bool:
+    """Whether the answer says what its value is in the record's words, and in none of the question's."""
+    return case.terms.isdisjoint(case.reading.matched) and not case.own_terms.isdisjoint(own[0].statement.sentence.terms)
+
+
+def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
+    """A reworded question can point at the wrong value, so nearness alone does not convict a careful answer."""
+    if case.record.is_essay or rival.cell or not case.terms.isdisjoint(case.reading.matched):
+        return len(case.own_terms & fact.statement.sentence.terms) < 2 and not (fact.statement.order > rival.statement.order and fact.statement.announces_change)
+    if case.own_terms or len(case.fresh) > 1 or case.reading.missing:
+        return False
+    if fact.value is None:
+        return case.question.wants == "name" and not case.question.is_personal and not rival.doubtful
+    return not (rival.statement is fact.statement and fact.statement.announces_change)
+
+
+def in_parallel(own: list[Fact], rivals: list[Fact], case: Case) -> Fact | None:
+    """The rival in a list such as "Yara does bins, Piet the bathroom", where the answer's own item is another's."""
+    fact, reading = own[0], case.reading
+    if case.record.is_essay or case.question.computes or case.question.several or fact.cell or len(own) > 1:
+        return None
+    asked = [stems for term, _, stems in reading.found if (term.stem in stems and term.role != "light") or term.modifies in fact.label]
+    own_words = fact.clause - reading.matched - {term for token in fact.tokens for term in terms_of([token])}
+    if not own_words or not own_words.isdisjoint(case.terms) or len(case.fresh) > 1:
+        return None
+    for rival in rivals[:_MAX_RIVALS]:
+        if rival.statement is fact.statement and rival.clause != fact.clause and not rival.doubtful and not rival.replaced:
+            gains = [stems.isdisjoint(fact.clause) - stems.isdisjoint(rival.clause) for stems in asked]
+            is_list = fact.statement.main_clause.terms.isdisjoint(rival.clause) or rival.value is None or rival.tokens[0].start > fact.tokens[0].start
+            if gains and max(gains) > 0 and min(gains) >= 0 and is_list and not fact.statement.announces_change:
+                return rival
     return None
 
 

@@ -9,9 +9,11 @@ from .coverage import misplaced, not_covered
 from .derived import counted, derivation
 from .facts import Fact
 from .reading import Ranked, fits
-from .rivals import could_replace, outranks, refutes
+from .rivals import could_replace, in_parallel, may_accuse, outranks, refutes
 from .supersession import follows, restates, successor, updates
 from .support import MAX_SEARCHES, states
+
+_MAX_WORDS = 60
 
 
 class Choice(NamedTuple):
@@ -53,6 +55,8 @@ def judge_value(case: Case, lacking: list[Said]) -> Verdict | None:
             if numbered.statement is own[0][1].statement
             else undecided("unsure_slot", span)
         )
+    if verdict.label == "CORRECT" and _is_denied(lead) and not own[0][1].statement.has("negation"):
+        return fabricated("contradiction", span, own[0][1].span)
     if verdict.label == "CORRECT" and "total" in case.question.cues and not _is_total(own[0][1], case):
         return undecided("unsure_derivation", span)
     if verdict.label == "FABRICATED" and _may_be_worked_out(lead, case):
@@ -95,6 +99,9 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
             return fabricated("superseded", span, newer.span)
         return undecided("maybe_superseded", span, newer.span)
 
+    if not wants_past and (newer := _revised(choice, case)):
+        return fabricated("superseded", span, newer.span)
+
     rival_score, rival = next(
         (pair for pair in rivals if not pair[1].doubtful or pair[0] > score + limits.margin), (0.0, None)
     )
@@ -110,22 +117,14 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
         and not (elsewhere and elsewhere.label == "FABRICATED")
     ):
         return undecided("maybe_superseded", span, rival.span)
+    own, unsaid = [each for _, each in choice.own], [each for _, each in rivals if id(each) not in choice.beside]
     if rival and id(rival) not in choice.beside and outranks(rival, fact, rival_score - score, case):
-        return fabricated("wrong_slot", span, rival.span)
-    if other := refutes(
-        choice.claim,
-        [each for _, each in choice.own],
-        [each for _, each in rivals if id(each) not in choice.beside],
-        case,
-    ):
+        return (fabricated("wrong_slot", span, rival.span) if may_accuse(rival, fact, case) else undecided("unsure_slot", span, rival.span))
+    if other := refutes(choice.claim, own, unsaid, case) or in_parallel(own, unsaid, case):
         return fabricated("wrong_slot", span, other.span)
     if verdict := elsewhere or doubt:
         return verdict
-    if not wants_past and (
-        later := next(
-            (each for _, each in rivals[:8] if id(each) not in choice.beside and restates(each, fact, case)), None
-        )
-    ):
+    if not wants_past and (later := next((each for each in unsaid[:8] if restates(each, fact, case)), None)):
         return undecided("maybe_superseded", span, later.span)
     close_rival = rival is not None and rival_score > score - limits.tie and not (wants_past and fact.replaced)
     if (
@@ -142,6 +141,21 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     return correct("table_cell" if fact.cell else "value_matches" if fact.value else "name_matches", span, fact.span)
 
 
+def _revised(choice: Choice, case: Case) -> Fact | None:
+    """The value that takes over where a later statement names the answer's value as the old one."""
+    if case.record.is_essay:
+        return None
+    last = max([fact for _, fact in choice.own], key=lambda fact: fact.statement.order)
+    return next(
+        (
+            rival
+            for _, rival in choice.rivals[:MAX_SEARCHES]
+            if last.replaced and rival.statement is last.statement and not rival.replaced and id(rival) not in choice.beside
+        ),
+        None,
+    )
+
+
 def _offered(case: Case) -> list[Said]:
     """The answer's values of the wanted type. A turn of phrase or a weekday counts only where nothing firmer does."""
     offered = [said for said in case.fresh if fits(said.value, case.question.wants)][:MAX_SEARCHES]
@@ -149,6 +163,12 @@ def _offered(case: Case) -> list[Said]:
     if not firm and case.question.wants == "any":
         return []
     return [said for said in firm if said.value.kind != "weekday"] or firm or offered
+
+
+def _is_denied(said: Said) -> bool:
+    """As in "it is not on 4 May"."""
+    before = [word.text for word in said.claim.words[:_MAX_WORDS] if word.end <= said.token.start][-3:]
+    return "not" in before and set(before[before.index("not") + 1 :]) <= {"on", "at", "in", "have", "the"}
 
 
 def _gives(said: Said, fact: Fact, case: Case) -> bool:
@@ -168,13 +188,12 @@ def _worked_out(said: Said, case: Case) -> Verdict | None:
     if not (facts := derivation(value, case)):
         return None
     # Small numbers are often a sum or a difference by chance, so something must show that one was meant.
-    shows_working = len(case.fresh) > 1 or len(value.terms[0]) > 2
+    shown = sum([any(_gives(other, fact, case) for other in case.fresh[:MAX_SEARCHES]) for fact in facts])
     near = all(case.reading.score(fact) > 0 for fact in facts)
-    if covered and (
-        question.computes or question.wants == "duration" or len(case.fresh) > 2 or (near and shows_working)
-    ):
+    meant = question.computes or question.wants == "duration" or (near and (shown or len(value.terms[0]) > 2))
+    if (covered and meant) or (shown > 1 and not any(term.role == "anchor" for term in case.reading.missing)):
         return correct("derived", span, *[fact.span for fact in facts])
-    if covered or question.computes or not case.echoes_missing:
+    if covered or shown or question.computes or not case.echoes_missing:
         return undecided("unsure_derivation", span)
     return fabricated("invented_number", span)
 
@@ -184,7 +203,7 @@ def _may_be_worked_out(said: Said, case: Case) -> bool:
     if case.record.is_essay or case.known is False:
         return False
     counts = case.question.wants == "count" and case.reading.has_list and counted(said.value, case) is not None
-    return counts or (case.question.computes and derivation(said.value, case) is not None)
+    return counts or ((case.question.computes or len(case.fresh) > 2) and derivation(said.value, case) is not None)
 
 
 def _is_tied_to_question(fact: Fact, has_rivals: bool, case: Case) -> bool:

@@ -57,6 +57,12 @@ class Statement(msgspec.Struct, gc=False):
         return any(not token.tags.isdisjoint(("general", "document")) for token in opening.tokens[:SUBJECT_TOKENS])
 
     @property
+    def title_word(self) -> str:
+        """The "diary" of "Bell tower diary:"."""
+        tokens = self.sentence.tokens[:SUBJECT_TOKENS] if self.sentence is self.opening else []
+        return next((word.stem for word, mark in pairwise(tokens) if mark.text == ":" and not word.capital), "")
+
+    @property
     def list_size(self) -> int:
         """How many items a list of commas and "and" holds, counted after the last colon."""
         marks = [token.text for token in self.sentence.tokens]

@@ -93,10 +93,25 @@ def _same_type(one: Fact, other: Fact) -> bool:
 def restates(newer: Fact, older: Fact, case: Case) -> bool:
     """Whether a later passage gives the thing asked about another value of the type, with no word of change."""
     reading, new = case.reading, newer.statement
-    if newer.value is None or new.passage is older.statement.passage or not follows(newer, older, case):
+    if newer.value is None or older.value is None or new.order <= older.statement.order or new.is_general:
+        return False
+    if new.passage is not older.statement.passage and older.value.terms[0] in new.passage and _same_type(newer, older):
+        return not case.record.is_essay  # It is brought up again, beside another.
+    if _is_set_to(newer) and _same_type(newer, older) and not case.record.is_essay:
+        return new.line is older.statement.line or not reading.matched.isdisjoint(new.passage)
+    if new.passage is older.statement.passage or not follows(newer, older, case):
         return False
     named = any(term.role == "anchor" and not stems.isdisjoint(new.line) for term, stems in reading.required)
     return named and all(not stems.isdisjoint(new.passage) for _, stems in reading.asked)
+
+
+def _is_set_to(fact: Fact) -> bool:
+    """As in "cut it to 3,500", and not "9 to 5"."""
+    tokens = fact.statement.sentence.tokens
+    return any(
+        link.text == "to" and token is fact.tokens[0] and not before.value
+        for before, link, token in zip(tokens, tokens[1:], tokens[2:], strict=False)
+    )
 
 
 def is_overtaken(statement: Statement, case: Case) -> bool:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from .case import Case, Said, Verdict, fabricated, undecided
 from .claims import Claim, span_of
-from .derived import calendar_days, counted, derivation
+from .derived import calendar_days, counted, derivation, may_follow
 from .reading import fits
 from .tokens import Token
 from .values import Value, near_miss, same, squash
@@ -48,7 +48,7 @@ def invented_value(case: Case, lacking: list[Said], foreign: bool) -> Verdict | 
         value, span = said.value, span_of(said.token)
         if _is_turn_of_phrase(said, case) or is_worked_out(said, case):
             continue
-        if _is_doubtful(said, case, foreign):
+        if _is_doubtful(said, case, foreign) or (case.known is not False and may_follow(value, case)):
             doubt = doubt or undecided("unsure_value", span)
         elif value.kind == "id":
             for held, token, statement in case.record.values:

@@ -7,6 +7,7 @@ from .claims import Claim, span_of
 from .echoes import Echo, content_words
 from .facts import is_verb
 from .reading import TYPED
+from .sentences import is_negative
 from .tokens import Token
 
 _MAX_WORDS = 60
@@ -26,6 +27,19 @@ def departs(case: Case) -> Verdict | None:
     return doubt
 
 
+def second_look(case: Case) -> Verdict | None:
+    """A doubt that bars CORRECT: the answer denies what its statement affirms, or says much that is not there."""
+    if case.record.is_essay:
+        return None
+    for echo in case.echoes:
+        if echo.claim is not case.assertions[0] or is_chatter(echo.claim, case):
+            continue
+        denies = is_negative(echo.clause) and echo.is_flipped and case.question.form == "open"
+        if denies or len(_specific(echo.novel, case)) >= 2 or (echo.stray and len(case.echoes) == 1):
+            return undecided("unsure_wording", echo.span)
+    return None
+
+
 def is_chatter(claim: Claim, case: Case) -> bool:
     if (claim.exclaimed and "rule" not in claim.cues) or "opinion" in claim.cues:
         return True
@@ -40,6 +54,11 @@ def _invented_source(case: Case) -> Verdict | None:
         cited = "source" in claim.cues or case.question.wants == "source"
         if cited and any(word.stem not in case.question.stems for word in named) and case.novel(claim):
             return fabricated("invented_source", claim.span)
+        if "cites" in claim.cues and not case.record.is_essay:
+            start = claim.words[min(claim.cues["cites"], len(claim.words) - 1)].start
+            clause = next((echo for echo in case.echoes if echo.claim is claim and echo.clause.tokens[-1].start > start), None)
+            if clause and len(_specific([word for word in clause.novel if word.start > start and not is_verb(word)], case)) >= 2:
+                return fabricated("invented_source", clause.span)
     return None
 
 
@@ -63,16 +82,19 @@ def _invented_rule(case: Case) -> Verdict | None:
 
 def _added_condition(case: Case) -> Verdict | None:
     """A grounded sentence that goes on in new words: "..., and must be surrendered on arrival"."""
-    if case.record.is_essay or (case.question.wants in TYPED and case.question.wants != "when"):
+    if case.record.is_essay or case.is_long:
         return None
     for before, echo in pairwise(case.echoes):
-        joined = echo.clause.tokens[0].text in case.book.words["adding"] and (
+        joined = ("adding" in echo.clause.tokens[0].tags or "condition" in echo.claim.cues) and (
             echo.claim is before.claim or not echo.claim.opens_sentence
         )
         if not joined or echo.claim.exclaimed or "opinion" in echo.claim.cues or case.abstentions:
             continue
         borrowed = echo.held - case.question.stems
-        if len(echo.novel) >= 2 and len(echo.novel) > len(borrowed) and _specific(echo.novel, case):
+        sets_terms = "rule" in echo.claim.cues or "condition" in echo.claim.cues or echo.claim.has("condition")
+        if case.question.wants in TYPED and not sets_terms:
+            continue
+        if len(echo.novel) >= 2 and len(echo.novel) + sets_terms > len(borrowed) and _specific(echo.novel, case) and (sets_terms or not echo.claim.has("personal")):
             return fabricated("invented_rule", echo.span)
         is_item = len(content_words(echo.clause)) == len(_specific(echo.novel, case)) == 1 and len(echo.clause.tokens) < 4
         if is_item and before.held and not before.novel:
@@ -127,12 +149,16 @@ def _reverses(echo: Echo) -> bool:
         for clause in echo.statement.sentence.clauses[:8]:
             held = clause.tokens[:_MAX_WORDS]
             at = next((at for at, word in enumerate(held[:-1]) if word.text == verb.text), None)
-            if at is None or clause.negated or (held[at + 1].text == "by") != (after.text == "by"):
+            if at is None or clause.negated or _is_passive(held[at:]) != _is_passive(said[place:]):
                 continue
             before, behind = _stems(held[:at]), _stems(held[at + 1 :])
             if subject & (behind - before) and target & (before - behind) and not subject & (before - behind):
                 return True
     return False
+
+
+def _is_passive(predicate: list[Token]) -> bool:
+    return any(word.text == "by" for word in predicate)
 
 
 def _opposite_word(echo: Echo, case: Case) -> Token | None:
