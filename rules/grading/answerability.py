@@ -39,7 +39,7 @@ def is_answerable(reading: Reading, gap: Gap | None) -> bool | None:
         return True if gap is None and in_table else None
     if gap is None:
         return None if _asks_for_more(reading) else True
-    if gap.sure or _is_likely_absent(reading, gap):
+    if _is_likely_absent(reading, gap):
         return False
     return True if _is_only_reworded(reading, gap) else None
 
@@ -144,52 +144,76 @@ def _loose(reading: Reading) -> Gap | None:
 def _is_likely_absent(reading: Reading, gap: Gap) -> bool:
     """A question with one short answer (who, when, how many) is seldom reworded far from its record."""
     question = reading.question
-    if question.form != "open" or question.computes or question.several or question.wants not in POINTED:
+    if gap.kind in ("empty", "anchor"):
+        return gap.sure
+    if question.form != "open" or question.computes or question.several:
         return False
     if gap.kind == "type":
-        return question.wants != "count" and not question.is_personal
+        return gap.sure or question.wants != "count" or not question.is_careful
+    if question.wants not in POINTED:
+        return gap.sure and question.is_careful
+    if gap.sure:
+        return gap.kind != "contrast" or question.is_careful
+    is_reworded = any(term.stem not in stems for term, stems in reading.required)
+    if gap.kind == "head" and question.wants == "id":
+        return True
+    if is_reworded or reading.has_list or question.is_personal or not reading.required:
+        return False
+    tied = any(_is_tied(fact, reading) for _, fact in reading.candidates[:3])
     if gap.kind == "loose":
-        return bool(reading.asked) and question.wants in ("count", "id") and not reading.has_list
+        return len(reading.asked) > 1 or (bool(reading.asked) and question.wants in ("count", "id"))
     if gap.kind == "elsewhere":
-        return not question.is_personal or not reading.missing
-    return (
-        bool(reading.specific)
-        and bool(reading.required)
-        and not question.is_personal
-        and gap.kind != "anchor"
-        and not (gap.kind == "head" and reading.has_list)
-    )
+        return not reading.missing or question.is_careful
+    lacks_noun = any(term.role == "noun" for term in reading.missing)
+    return bool(reading.specific) and not (lacks_noun and (tied or not question.is_careful))
 
 
 def _is_only_reworded(reading: Reading, gap: Gap) -> bool:
-    """Nothing but everyday words is missing, and the rest of the question points to one place."""
+    """Little is missing, and the rest of the question points to one place."""
     question = reading.question
-    if reading.specific and not (question.computes or gap.kind == "anchor"):
+    if gap.sure or not reading.required or len(reading.specific) > 1 or _asks_for_another(reading):
         return False
     if question.form == "yes_no" or question.computes:
-        return bool(reading.required) and len(reading.specific) < 2
+        return not reading.specific or question.computes or len(reading.required) > 2
+    if question.wants == "prose" and (gap.kind == "anchor" or (question.is_personal and len(reading.required) > 1)):
+        return True
+    nearest = reading.statements[0][1]
+    if question.wants not in POINTED and len(reading.missing) < 2 and nearest.is_general and not question.is_careful:
+        return True
+    tied = any(_is_tied(fact, reading) for _, fact in reading.candidates[:1])
+    if tied and len(reading.required) > 2 and len(reading.missing) < 2 and not question.is_careful:
+        return question.wants not in ("count", "name")
+    if reading.specific or gap.kind not in ("words", "head"):
+        return False
     if question.wants in ("amount", "duration", "when"):
-        near = [fact for score, fact in reading.candidates[:1] if score > 0 or not reading.found]
-        return (
-            bool(near) and gap.kind in ("words", "head", "loose") and (not reading.asked or _is_tied(near[0], reading))
-        )
-    return (
-        question.wants == "any"
-        and gap.kind in ("words", "head")
-        and bool(reading.required)
-        and not any(reading.outside(each) for _, each in reading.statements[:1])
-    )
+        return tied
+    return question.wants == "any" and not reading.outside(nearest) and not any(term.role == "head" for term in reading.missing)
+
+
+def _asks_for_another(reading: Reading) -> bool:
+    """Whether it asks for the next, the old or the first one, and the record speaks of no such."""
+    cues, terms = reading.question.cues, reading.record.terms
+    if "past" in cues and not reading.question.computes:
+        return not any(fact.replaced for _, fact in reading.candidates)
+    return any("sets_apart" in term.token.tags and term.stem not in terms for term in reading.question.terms)
 
 
 def _asks_for_more(reading: Reading) -> bool:
     """Whether a question whose words are all there may still want what the record leaves out."""
     question = reading.question
-    if "asks_beyond" in question.cues:
-        return True
-    if any("sets_apart" in term.token.tags and term.stem not in reading.record.terms for term in question.terms):
-        return True
     if question.form == "yes_no" or question.computes:
         return False
+    if question.wants == "prose":
+        return _asks_for_another(reading) or ("asks_beyond" in question.cues and question.is_careful and not reading.statements[0][1].has("condition"))
+    best = [fact.value for _, fact in reading.candidates[:2] if fact.value]
+    if ("how_so" in question.cues or question.wants == "duration") and not any(value.unit for value in best):
+        return True
+    if "asks_beyond" in question.cues or (question.wants == "count" and reading.has_list and reading.candidates):
+        return True
+    if _asks_for_another(reading):
+        return True
+    if any(term.role == "light" and "attribute" in term.token.tags and term.stem not in reading.record.terms and len(reading.required) < 2 for term in question.terms):
+        return True
     # A related word shows that the subject came up, not that this was said of it.
     if any(term.role == "head" and term.stem not in stems for term, stems in reading.required):
         return True

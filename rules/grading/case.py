@@ -87,6 +87,9 @@ class Case:
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
         if question.form == "chat":
+            decides = any(not claim.cues.keys().isdisjoint(("condition", "no", "yes")) for claim in self.assertions)
+            if decides and (len(self.reading.required) > 1 or not self.terms.isdisjoint(self.reading.matched - self.book.everyday)) and "small_talk" not in question.cues:
+                return False
             return (
                 borrowed == 0
                 or (borrowed == 1 and "modal" not in question.cues)

@@ -57,6 +57,8 @@ class Record:
     def forms_of(self, stem: str) -> list[str]:
         """The record's stems that are the same word, left apart by the stemmer: "auth" and "authoris"."""
         alike = self.prefixes.get(stem[:3], ())
+        if len(stem) > 4 and stem[:3] in alike and self._is_key_part(stem[:3]):  # val_acc
+            return [stem[:3]]
         return [other for other in alike if _is_form_of(stem, other)] if len(alike) <= _MAX_LOOKALIKES else []
 
     def full_name(self, stem: str) -> set[str] | None:
@@ -77,6 +79,12 @@ class Record:
         # A word shared with another name, as a family's is, would find the wrong person.
         longest = max(names, key=len)
         return {part for part in longest if part == stem or (len(longest) == 2 and self._is_only_with(part, longest))}
+
+    def _is_key_part(self, stem: str) -> bool:
+        mentions = [each.sentence.tokens for each in self.statements if stem in each.sentence.terms][:_MAX_MENTIONS]
+        return any(
+            stem in (token.stem, after.stem) and "joined" in after.tags for tokens in mentions for token, after in pairwise(tokens)
+        )
 
     def _is_only_with(self, stem: str, name: set[str]) -> bool:
         for statement in [each for each in self.statements if stem in each.sentence.terms][:_MAX_MENTIONS]:

@@ -109,7 +109,7 @@ def are_siblings(one: Statement, other: Statement) -> bool:
     """Whether they are rows of one table, or stand in passages that open alike."""
     if one.passage is other.passage:
         return bool(one.cells and other.cells)
-    if one.opening is None or other.opening is None or one.sentence is not one.opening:
+    if one.opening is None or other.opening is None or one.sentence is not one.opening or "correspondence" in one.opening.tags:
         return False
     first, second = (next((token.stem for token in each.tokens if token.stem), "") for each in (one.opening, other.opening))
     return first == second
@@ -164,6 +164,8 @@ def _in_other_passage(fact: Fact, outside: list[Term], span: Span, case: Case) -
         clear = statement.announces_change or not (much_outside or any(term.role == "anchor" for term in outside))
         return None if clear else unsure
     if statement.announces_change and statement.order > home.order:
+        return unsure
+    if statement.has("moves"):
         return unsure
     if contrasted or (named and statement.subject - reading.matched and home.subject):
         return fabricated("wrong_entry", span, home.span)

@@ -8,6 +8,7 @@ from .prose import copied, judge_prose
 from .reading import TYPED, fits
 from .sentences import is_foreign
 from .slots import judge_name, judge_value
+from .supersession import gives_old_value
 from .support import invented_name, invented_value, is_held, unsupported
 from .wording import departs, second_look
 from .zeros import silent_zero
@@ -52,6 +53,8 @@ def _decide(case: Case) -> Verdict:
         verdict = Verdict("NO_CLAIM", "no_content", (case.claims[0].span,))
     else:
         verdict = _assertion(case, lacking)
+    if verdict.label in ("CORRECT", "JUDGE") and not case.abstentions and (old := gives_old_value(case)):
+        return old
     if verdict.label == "CORRECT":
         doubt = doubt or second_look(case)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
@@ -156,10 +159,12 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
             return asserted
         if novel or borrowed:
             return undecided("unsure_abstention", claim.span)
-    if case.question.form == "yes_no" and ("yes" in claim.cues or "no" in claim.cues):
+    if "yes" in claim.cues or (case.question.form == "yes_no" and "no" in claim.cues):
         return undecided("unsure_abstention", claim.span)
     if "aside" in claim.cues:
         return None
+    if after and "insists" in claim.cues and (novel or borrowed or values) and not claim.has("negation"):
+        return asserted
     missing = {term.stem for term in case.reading.missing}
     if offered and not claim.read.terms.isdisjoint(missing) and not claim.has("negation"):
         return asserted
@@ -191,7 +196,7 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
         case.known is False or (case.gap and case.gap.sure and not case.known and not case.record.is_essay)
     ):
         return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
-    if question.form == "yes_no":
+    if question.form == "yes_no" or "yes" in first.cues or first.read.clauses[0].tokens[-1] is first.words[0] and "no" in first.cues:
         verdict = judge_yes_no(case)
     elif verdict := judge_comparison(case):
         return verdict

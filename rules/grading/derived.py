@@ -112,6 +112,9 @@ def _from_working(value: Value, facts: list[Fact], case: Case) -> list[Fact] | N
             or _arithmetic(other, facts, case)
         )
     ]
+    if shown:  # "Three more nights at £26" needs no source for its three.
+        small = [other for other in others if other.spelled and 1 < other.amount <= case.limits.largest_count]
+        shown += [Operand(other, shown[0].facts) for other in small if all(other is not each.value for each in shown)]
     near = [Operand(fact.value, [fact]) for fact in facts if fact.value and _is_quantity(fact.value)]
     for result, used in _of_working(shown, near, value):
         if rounds_to(value, result, case.limits, converted=result % 1 > 0 and result > 10):
@@ -132,6 +135,8 @@ def _of_working(shown: list[Operand], near: list[Operand], value: Value) -> Resu
         if b and value.amount not in (a, b) and one.facts[0].statement.passage is other.facts[0].statement.passage:
             yield abs(a - b), (one, other)
             yield from [(100 * a / b, (one, other))] if value.dimension == "percent" else []
+    for (a, b, c), used in zip(permutations(amounts[:4], 3), permutations(shown[:4], 3), strict=True):
+        yield from [(a * b + c, used), (a * b * c, used)]
     if len(shown) > 2:  # The last figure often carries the unit for all.
         yield sum(amounts), shown
         yield sum([operand.value.amount for operand in shown]) * amounts[-1] / (shown[-1].value.amount or 1), shown
@@ -219,11 +224,13 @@ def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
         a, b = _in_unit(one.value, value), _in_unit(other.value, value)
         dimensions = {one.value.dimension, other.value.dimension}
         results: list[float] = []
-        alike = dimensions <= {"", value.dimension} and (value.dimension in dimensions or case.question.computes)
+        may_add_unit = case.question.computes and value.dimension != "duration"
+        alike = dimensions <= {"", value.dimension} and (value.dimension in dimensions or may_add_unit)
         if (alike or (len(dimensions) == 1 and not value.unit)) and not _is_so_many_each(one, other):
             results += [a + b, abs(a - b), *([(a + b) / 2] if "average" in case.question.cues else [])]
         if a and b and 1 not in (a, b):
-            if asked or ((value.amount > 31 or not other.facts) and value.dimension in dimensions):
+            keeps_unit = not value.unit or (value.dimension in dimensions and len(dimensions) > 1) or (dimensions == {""} and may_add_unit)
+            if keeps_unit and (asked or ((value.amount > 31 or not other.facts) and value.dimension in dimensions)):
                 results += [a * b, a / b, b / a] if asked else [a * b]
             if value.dimension == "percent" and len(dimensions) == 1 and (asked or _stand_together(one, other)):
                 results += [100 * part / whole for whole in (a, b, a + b) for part in (a, b, abs(a - b)) if whole]

@@ -55,7 +55,7 @@ def _repeats_denial(claim: Claim, claims: list[Claim], reading: Reading) -> bool
     first = claims[0]
     plain_no = first.words[0].text in ("no", "nope") and first.read.clauses[0].tokens == first.words[:1]
     own = claim.has("personal") or claim.has("record") or claim.has("telling")
-    return plain_no and reading.question.form == "yes_no" and not own and not claim.read.terms.isdisjoint(reading.record.terms)
+    return plain_no and not own and not claim.read.terms.isdisjoint(reading.record.terms)
 
 
 def _denies_having(claim: Claim, reading: Reading) -> bool:

@@ -88,7 +88,7 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
             gain >= _SLACK - 0.01 and nearness(term, rival) >= case.limits.clause
             for term, gain in zip(terms, gains, strict=True)
         )
-        if not tight or (rival.doubtful and rival.value) or terms_are_own(own, case):
+        if not tight or (own[0].value and own[0].value.vague) or (rival.doubtful and rival.value) or terms_are_own(own, case):
             continue
         if min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
             return None if any(follows(fact, rival, case) for fact in own[:4]) else rival
@@ -102,6 +102,8 @@ def terms_are_own(own: list[Fact], case: Case) -> bool:
 
 def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
     """A reworded question can point at the wrong value, so nearness alone does not convict a careful answer."""
+    if fact.value and fact.value.vague:
+        return False
     if case.record.is_essay or rival.cell or not case.terms.isdisjoint(case.reading.matched):
         return len(case.own_terms & fact.statement.sentence.terms) < 2 and not (fact.statement.order > rival.statement.order and fact.statement.announces_change)
     if case.own_terms or len(case.fresh) > 1 or case.reading.missing:

@@ -95,17 +95,18 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     rivals = [pair for pair in choice.rivals if wants_past or not pair[1].replaced]
     if not wants_past and (found := successor(fact, [rival for _, rival in rivals], case)):
         newer, sure = found
-        if sure and id(newer) not in choice.beside:
+        sure = sure and not any(each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced)
+        if sure and not any(said.token.stem == newer.tokens[0].stem for said in case.said) and id(newer) not in choice.beside:
             return fabricated("superseded", span, newer.span)
         return undecided("maybe_superseded", span, newer.span)
-
-    if not wants_past and (newer := _revised(choice, case)):
-        return fabricated("superseded", span, newer.span)
 
     rival_score, rival = next(
         (pair for pair in rivals if not pair[1].doubtful or pair[0] > score + limits.margin), (0.0, None)
     )
-    elsewhere = misplaced(fact, span, case)
+    # A value that the record gives twice is misplaced only if it is so in both places.
+    places = [misplaced(each, span, case) for each in [fact, *[each for _, each in choice.own[:4] if each is not fact]]]
+    elsewhere = next((each for each in places if not each or each.label == "JUDGE"), places[0])
+    elsewhere = elsewhere or (places[0] and undecided("unsure_slot", span, fact.span))
     if rival and not wants_past and any(updates(each, rival, case) for _, each in choice.own[:4]):
         return (elsewhere if elsewhere and elsewhere.label == "FABRICATED" else doubt) or correct(
             "updated_value", span, fact.span
@@ -139,21 +140,6 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     if close_rival or not _is_tied_to_question(fact, bool(rivals), case):
         return undecided("unsure_slot", span, fact.span)
     return correct("table_cell" if fact.cell else "value_matches" if fact.value else "name_matches", span, fact.span)
-
-
-def _revised(choice: Choice, case: Case) -> Fact | None:
-    """The value that takes over where a later statement names the answer's value as the old one."""
-    if case.record.is_essay:
-        return None
-    last = max([fact for _, fact in choice.own], key=lambda fact: fact.statement.order)
-    return next(
-        (
-            rival
-            for _, rival in choice.rivals[:MAX_SEARCHES]
-            if last.replaced and rival.statement is last.statement and not rival.replaced and id(rival) not in choice.beside
-        ),
-        None,
-    )
 
 
 def _offered(case: Case) -> list[Said]:

@@ -104,7 +104,7 @@ def add_statements(source: Source, lexer: Lexer, found: list[Statement]) -> None
     title: Set[str] = _NOTHING
     for section in _sections(text, tokens):
         first = len(found)
-        _add_section(source, _rows(text, split(section)), set(title), found)
+        _add_section(source, _rows(text, split(section), lexer), set(title), found)
         if len(found) == first + 1 and section[0].text == "#":
             title = found[first].passage
 
@@ -143,7 +143,7 @@ def _title_end(opening: Sentence) -> int:
     return colons[0].end if colons and "clause_break" in colons[0].tags else 0
 
 
-def _rows(text: str, parts: list[tuple[int, list[Token]]]) -> Iterator[_Row]:
+def _rows(text: str, parts: list[tuple[int, list[Token]]], lexer: Lexer) -> Iterator[_Row]:
     """The passage's sentences, with each row of a table kept whole."""
     if not parts or parts[-1][0] == 0:
         yield from [(number, words, None) for number, words in parts]
@@ -151,7 +151,7 @@ def _rows(text: str, parts: list[tuple[int, list[Token]]]) -> Iterator[_Row]:
     grouped = [list(group) for _, group in groupby(parts, key=lambda part: part[0])]
     lines = [[token for _, words in group for token in words] for group in grouped]
     mark = divider(lines) if "|" in text or "\t" in text else ""
-    table = read_table(lines, mark) if mark else [None] * len(lines)
+    table = read_table(lines, mark, lexer.book.units) if mark else [None] * len(lines)
     for group, line, cells in zip(grouped, lines, table, strict=True):
         if cells is None:
             yield from [(number, words, None) for number, words in group]

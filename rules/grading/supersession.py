@@ -1,6 +1,7 @@
 """Whether a later statement replaces an earlier value."""
 
-from .case import Case
+from .case import Case, Verdict, fabricated
+from .claims import span_of
 from .facts import Fact
 from .statements import Statement
 
@@ -103,6 +104,21 @@ def restates(newer: Fact, older: Fact, case: Case) -> bool:
         return False
     named = any(term.role == "anchor" and not stems.isdisjoint(new.line) for term, stems in reading.required)
     return named and all(not stems.isdisjoint(new.passage) for _, stems in reading.asked)
+
+
+def gives_old_value(case: Case) -> Verdict | None:
+    """A value that the record goes on to replace, given without the new one."""
+    if case.record.is_essay or "past" in case.question.cues or not case.fresh:
+        return None
+    said = [each for each in case.fresh[:_MAX_RIVALS] if not each.value.vague]
+    given = [(each, fact) for fact in case.record.facts for each in said if fact.value and fact.value.terms[0] == each.value.terms[0]]
+    for each, fact in given:
+        if not fact.replaced or any(other.statement.order > fact.statement.order for own, other in given if own is each):
+            continue
+        newer = [other for other in case.record.facts if other.statement is fact.statement and updates(other, fact, case)]
+        if newer and not any(other is kept for other in newer for _, kept in given):
+            return fabricated("superseded", span_of(each.token), newer[0].span)
+    return None
 
 
 def _is_set_to(fact: Fact) -> bool:

@@ -190,11 +190,19 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
         return not any(
             term.isdigit() and len(term) == 4 and term[:2] == "20" for term in record.terms
         )  # it only adds the year
+    if value.kind == "number" and not case.abstentions and _works_a_sum(said, case):
+        return True
     if lengthy:
         return value.spelled or value.kind != "number" or (value.amount < 100 and not value.unit) or value.rough
     if value.kind == "number" and not value.unit and value.amount <= case.limits.largest_count:
         return value.spelled and value.amount <= 3 and not fits(value, case.question.wants) and not case.abstentions
     return False
+
+
+def _works_a_sum(said: Said, case: Case) -> bool:
+    """Whether the answer sets the number beside several that the record does hold, as one does in reckoning."""
+    others = [other.value for other in case.fresh[:MAX_SEARCHES] if other is not said and other.value.kind == "number"]
+    return len(others) > 1 and any(is_held(other, case) for other in others) and case.question.wants in ("count", "amount", "money", "any") and not case.is_long
 
 
 def _digit_runs(text: str) -> list[str]:

@@ -1,12 +1,17 @@
 """Read the rows of a table, and attach to each cell its row's and its column's words."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from .rulebook import Unit
 from .sentences import terms_of
 from .tokens import Token
 
 _THOUSANDS = re.compile(r"\d,\d")  # a header has no figures, so these commas group digits
+_MEASURED = ("mass", "length", "volume", "power", "energy", "data", "speed")
 _MAX_HEADER_ROWS = 4
 _MAX_COLUMNS = 200
 
@@ -39,7 +44,7 @@ def divider(lines: list[list[Token]]) -> str:
     return next((mark for mark in "|\t" if sum([any(token.text == mark for token in line) for line in lines]) >= 2), "")
 
 
-def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
+def read_table(lines: list[list[Token]], mark: str, units: Mapping[str, Unit]) -> list[list[Cell] | None]:
     """The cells of each line: None for a line that is no row, and none for a header."""
     rows = [_cells(line, mark) for line in lines]
     first = next((row for row in rows if row), [[]])
@@ -48,6 +53,7 @@ def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
     header = _header_rows([row for row in rows if row], framed)
     section: frozenset[str] = frozenset()
     frozen: list[frozenset[str]] = []
+    measures: dict[int, Unit] = {}
     found: list[list[Cell] | None] = []
     for row in rows:
         if not row:
@@ -56,15 +62,28 @@ def read_table(lines: list[list[Token]], mark: str) -> list[list[Cell] | None]:
         row = row[framed:_MAX_COLUMNS]  # noqa: PLW2901
         if header:
             header -= 1
+            measures |= {place: unit for place, cell in enumerate(row) if (unit := _unit_of(cell, units))}
             _add_header(columns, row, spans=header > 0 and len(first) > 2)
             found.append([])
             continue
         frozen = frozen or [frozenset(column) for column in columns]
+        for place, unit in measures.items():
+            if place < len(row) and len(row[place]) == 1 and (value := row[place][0].value) and value.kind == "number":
+                row[place][0].value = replace(value, unit=value.unit or unit)
         title = frozenset(terms_of(row[0]))
         if not any(token.kind != "mark" for cell in row[1:] for token in cell):
             section = title or section
         found.append([Cell(cell, title, frozen[place], section) for place, cell in enumerate(row)])
     return found
+
+
+def _unit_of(header: list[Token], units: Mapping[str, Unit]) -> Unit | None:
+    """The kilograms of a column headed "net kg"."""
+    words = [token for token in header if token.kind != "mark"]
+    if not words or len(words) > 3 or any(token.text in ("/", "per") for token in header):
+        return None
+    unit = units.get(words[-1].text) if len(words[-1].text) > 1 or words[-1].capital else None
+    return unit if unit and unit.dimension in _MEASURED else None
 
 
 def _cells(line: list[Token], mark: str) -> list[list[Token]]:

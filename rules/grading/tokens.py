@@ -150,6 +150,8 @@ class Tokenizer:
                 and unit.dimension.startswith("money")
                 and "-" not in low
             )
+        if re.fullmatch(r"\d{1,5}-[a-z]", low):  # lease 22-B
+            return False
         if "-" in parts and not _RANGE.fullmatch(low):
             return len(words) == 1 and words[0] in self._book.months
         if re.fullmatch(rf"{_NUMERIC}(?:-[a-z]{{3,}}+)++", low):
@@ -202,7 +204,7 @@ def _han_amount(numerals: str) -> int:
 
 def _plain(chunk: str) -> str:
     """Typographic marks, wide forms and other scripts' digits as their ASCII equals."""
-    chunk = re.sub("[\u202f\u2009]", ",", chunk).translate(_PLAIN_MARKS)
+    chunk = re.sub("[\u202f\u2009]", ",", re.sub("(?<=m)[²³]", "", chunk)).translate(_PLAIN_MARKS)
     if chunk[-1:] in _FRACTIONS:
         return (chunk[:-1] or "0") + _FRACTIONS[chunk[-1]]
     if chunk not in ("…", "℃", "℉"):

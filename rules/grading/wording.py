@@ -31,11 +31,15 @@ def second_look(case: Case) -> Verdict | None:
     """A doubt that bars CORRECT: the answer denies what its statement affirms, or says much that is not there."""
     if case.record.is_essay:
         return None
+    opposed = set[str]().union(*[case.book.opposites.get(term.stem, ()) for term in case.question.terms])
     for echo in case.echoes:
-        if echo.claim is not case.assertions[0] or is_chatter(echo.claim, case):
+        if is_chatter(echo.claim, case):
             continue
-        denies = is_negative(echo.clause) and echo.is_flipped and case.question.form == "open"
-        if denies or len(_specific(echo.novel, case)) >= 2 or (echo.stray and len(case.echoes) == 1):
+        denies = is_negative(echo.clause) and echo.is_flipped
+        if (denies and case.question.form == "open") or any(word.stem in opposed for word in echo.novel):
+            return undecided("unsure_wording", echo.span)
+        strays = len(_specific(echo.novel, case)) >= 2 or (echo.stray and len(case.echoes) == 1)
+        if strays and echo.claim is case.assertions[0]:
             return undecided("unsure_wording", echo.span)
     return None
 
@@ -72,7 +76,8 @@ def _invented_rule(case: Case) -> Verdict | None:
         content = sum([bool(word.stem) for word in claim.words])
         mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
         leads, borrowed = claim is case.assertions[0], case.borrowed(claim)
-        fills_gap = leads and case.gap and case.reading.required and not case.abstentions and len(borrowed) < len(novel)
+        fills_gap = leads and case.gap and case.reading.required and not case.abstentions
+        fills_gap = fills_gap and len(borrowed) < len(novel) and not (claim.has("personal") and len(case.own_terms) > 2)
         if (mostly and (is_rule or fills_gap)) or (is_rule and "condition" in claim.cues and not (leads or borrowed)):
             return fabricated("invented_rule", claim.span)
         if is_rule or mostly:
@@ -114,6 +119,7 @@ def _ungrounded(case: Case) -> Verdict | None:
     novel = [word for claim in claims for word in case.novel(claim)]
     borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
     is_short = len(claims[0].words) <= _SHORT_ANSWER and len(case.claims) == 1
+    is_short = is_short and len(case.reading.missing) <= len(case.reading.required)
     if not borrowed and _specific(novel, case) and is_short and case.question.wants not in TYPED:
         return fabricated("invented_word", span_of(novel[0], novel[-1]))
     is_english = any(not word.stem for word in claims[0].words)

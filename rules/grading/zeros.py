@@ -1,5 +1,7 @@
 """Rules on "none", "never" and their like, which need the record's word as much as any other number."""
 
+from itertools import pairwise
+
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
 from .statements import Statement
@@ -27,19 +29,22 @@ def silent_zero(case: Case) -> Verdict | None:
 def _says_none(claim: Claim, counting: bool, case: Case) -> bool:
     if case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues:
         return False
-    numbers = [said.value for said in case.fresh if said.value.kind == "number" and said.value.amount and not said.value.vague and (said.claim is claim or "zero" not in claim.cues)]
+    numbers = [said.value for said in case.fresh if said.value.kind == "number" and said.value.amount and not said.value.vague and (said.claim is claim or "zero" not in claim.cues or claim.read.terms.isdisjoint(case.question.stems))]
     if numbers and "zero_alone" not in claim.cues:
         return False
-    if not counting:
-        return "nobody" in claim.cues or ("zero" in claim.cues and case.echoes_missing and len(case.question.tokens) < 3)
-    return "zero" in claim.cues or "all_or_first" in claim.cues or (claim.has("negation") and not claim.has("telling") and "not_held" not in claim.cues)
+    if not counting:  # A question may be a bare noun: "rescues at Little Cove?"
+        counted = {after.stem for word, after in pairwise(claim.words[:20]) if word.text in ("no", "zero")}
+        return "nobody" in claim.cues or case.question.tokens[0].stem in counted - {""}
+    says_one = "all_or_first" in claim.cues and not any("1" in each.sentence.terms for _, each in case.reading.statements[:3])
+    return "zero" in claim.cues or says_one or (claim.has("negation") and not claim.has("telling") and "not_held" not in claim.cues)
 
 
 def _denies(statement: Statement, case: Case) -> bool:
     """Whether the record says "no" or "0" of the very thing asked about."""
     asked = [stems for term, stems in case.reading.required if term.role != "anchor"]
     for clause in statement.sentence.clauses:
-        zero = any(token.stem == "0" or token.text in ("free", "nil") for token in clause.tokens)
+        gratis = ("free", "nil") if case.question.wants != "count" else ("nil",)
+        zero = any(token.stem == "0" or token.text in gratis for token in clause.tokens)
         held = sum(
             [not stems.isdisjoint(statement.sentence.terms if statement.cells else clause.terms) for stems in asked]
         )
