@@ -187,7 +187,11 @@ def _is_only_reworded(reading: Reading, gap: Gap) -> bool:
         return False
     if question.wants in ("amount", "duration", "when"):
         return tied
-    return question.wants == "any" and not reading.outside(nearest) and not any(term.role == "head" for term in reading.missing)
+    return (
+        question.wants == "any"
+        and not reading.outside(nearest)
+        and not any(term.role == "head" for term in reading.missing)
+    )
 
 
 def _asks_for_another(reading: Reading) -> bool:
@@ -204,7 +208,9 @@ def _asks_for_more(reading: Reading) -> bool:
     if question.form == "yes_no" or question.computes:
         return False
     if question.wants == "prose":
-        return _asks_for_another(reading) or ("asks_beyond" in question.cues and question.is_careful and not reading.statements[0][1].has("condition"))
+        return _asks_for_another(reading) or (
+            "asks_beyond" in question.cues and question.is_careful and not reading.statements[0][1].has("condition")
+        )
     best = [fact.value for _, fact in reading.candidates[:2] if fact.value]
     if ("how_so" in question.cues or question.wants == "duration") and not any(value.unit for value in best):
         return True
@@ -212,7 +218,13 @@ def _asks_for_more(reading: Reading) -> bool:
         return True
     if _asks_for_another(reading):
         return True
-    if any(term.role == "light" and "attribute" in term.token.tags and term.stem not in reading.record.terms and len(reading.required) < 2 for term in question.terms):
+    if any(
+        term.role == "light"
+        and "attribute" in term.token.tags
+        and term.stem not in reading.record.terms
+        and len(reading.required) < 2
+        for term in question.terms
+    ):
         return True
     # A related word shows that the subject came up, not that this was said of it.
     if any(term.role == "head" and term.stem not in stems for term, stems in reading.required):
@@ -245,7 +257,9 @@ def _is_tied(fact: Fact, reading: Reading) -> bool:
     asked = [nearness for role, nearness in near if role != "anchor"] or [nearness for _, nearness in near]
     needed = limits.clause if wants in ("name", "count", "any", "source") else limits.sentence
     heads = [nearness for role, nearness in near if role == "head"]
-    return max(asked) >= needed and min(heads, default=limits.label) >= (limits.label if wants == "count" else limits.heading)
+    return max(asked) >= needed and min(heads, default=limits.label) >= (
+        limits.label if wants == "count" else limits.heading
+    )
 
 
 def _holds_all(statement: Statement, reading: Reading) -> bool:

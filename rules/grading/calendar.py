@@ -30,10 +30,16 @@ def read_date(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         after, year = _year(tokens, month_at + 1)
         return place, after, _date([(year, month, day)])
     # The 9 of "9 to 11 June", and the 11 of "June 9-11".
-    last = tokens[after].text in _RANGE_WORDS and tokens[place - 1].text not in book.months and _day(tokens, after + 1, book)
+    last = (
+        tokens[after].text in _RANGE_WORDS
+        and tokens[place - 1].text not in book.months
+        and _day(tokens, after + 1, book)
+    )
     if last and day < last[1] and (month := _month(tokens[last[0]], book)):
         return place, after, _date([(_year(tokens, last[0] + 1)[1], month, day)])
-    ends_range = tokens[place - 1].text in _RANGE_WORDS and tokens[place - 2].kind == "digits" and not tokens[after].stem
+    ends_range = (
+        tokens[place - 1].text in _RANGE_WORDS and tokens[place - 2].kind == "digits" and not tokens[after].stem
+    )
     if ends_range and (month := _month(tokens[place - 3], book)):
         after, year = _year(tokens, after)
         return place, after, _date([(year, month, day)])
@@ -117,7 +123,12 @@ def _month_first(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
         after, year = _year(tokens, found[0])
         return place, after, _date([(year, month, found[1])])
     after, year = _year(tokens, place + 1)
-    if not year and token.text == "may" and tokens[place - 1].text in ("", ".", "?") and tokens[place + 1].kind == "word":
+    if (
+        not year
+        and token.text == "may"
+        and tokens[place - 1].text in ("", ".", "?")
+        and tokens[place + 1].kind == "word"
+    ):
         return None
     after_preposition = "before_month" in tokens[place - 1].tags
     if (

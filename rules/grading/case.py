@@ -82,13 +82,22 @@ class Case:
     def is_chat(self) -> bool:
         """Whether nothing was asked of the record, and the answer takes nothing from it."""
         question = self.question
-        firm = [said for said in self.fresh if not (said.value.vague or said.value.spelled or said.value.kind == "weekday")]
+        firm = [
+            said for said in self.fresh if not (said.value.vague or said.value.spelled or said.value.kind == "weekday")
+        ]
         if self.known is not None or self.is_long or (firm and (self.reading.required or question.form != "chat")):
             return False
         borrowed = max([len(self.borrowed(claim) - self.book.everyday) for claim in self.assertions], default=0)
         if question.form == "chat":
             decides = any(not claim.cues.keys().isdisjoint(("condition", "no", "yes")) for claim in self.assertions)
-            if decides and (len(self.reading.required) > 1 or not self.terms.isdisjoint(self.reading.matched - self.book.everyday)) and "small_talk" not in question.cues:
+            if (
+                decides
+                and (
+                    len(self.reading.required) > 1
+                    or not self.terms.isdisjoint(self.reading.matched - self.book.everyday)
+                )
+                and "small_talk" not in question.cues
+            ):
                 return False
             return (
                 borrowed == 0
@@ -115,6 +124,10 @@ class Case:
         return set[str]().union(*[claim.read.terms for claim in self.assertions])
 
     @cached_property
+    def value_terms(self) -> set[str]:
+        return {term for said in self.fresh for term in said.value.terms}
+
+    @cached_property
     def own_terms(self) -> set[str]:
         """The words that the answer takes from the record and not from the question, less names and values."""
         words = [word for claim in self.assertions for word in claim.words if word.kind == "word" and not word.capital]
@@ -131,7 +144,9 @@ class Case:
         found: list[Echo] = []
         for claim in self.assertions[:MAX_CLAUSES]:
             novel = self.novel(claim)
-            found += [echo(claim, clause, novel, self.record) for clause in claim.read.clauses[: MAX_CLAUSES - len(found)]]
+            found += [
+                echo(claim, clause, novel, self.record) for clause in claim.read.clauses[: MAX_CLAUSES - len(found)]
+            ]
         return found
 
     @cached_property
@@ -167,7 +182,9 @@ class Case:
     def is_on_record(self, stem: str) -> bool:
         """Whether the record has the word, another form of it, or one that means much the same."""
         terms = self.record.terms
-        return stem in terms or not terms.isdisjoint(self.book.related.get(stem, ())) or bool(self.record.forms_of(stem))
+        return (
+            stem in terms or not terms.isdisjoint(self.book.related.get(stem, ())) or bool(self.record.forms_of(stem))
+        )
 
     def borrowed(self, claim: Claim) -> set[str]:
         """The terms that a claim takes from the record and not from the question."""

@@ -83,7 +83,9 @@ class Record:
     def _is_key_part(self, stem: str) -> bool:
         mentions = [each.sentence.tokens for each in self.statements if stem in each.sentence.terms][:_MAX_MENTIONS]
         return any(
-            stem in (token.stem, after.stem) and "joined" in after.tags for tokens in mentions for token, after in pairwise(tokens)
+            stem in (token.stem, after.stem) and "joined" in after.tags
+            for tokens in mentions
+            for token, after in pairwise(tokens)
         )
 
     def _is_only_with(self, stem: str, name: set[str]) -> bool:
@@ -97,7 +99,6 @@ class Record:
                     ):
                         return False
         return True
-
 
 
 def _is_form_of(one: str, other: str) -> bool:

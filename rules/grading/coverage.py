@@ -29,10 +29,18 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
     if case.is_terse_on_essay or (gap.sure and case.record.is_essay):
         return unsure
     if case.echoes_missing:
+        takes_up = (
+            any(term.stem in case.terms for term in case.reading.specific)
+            or not case.borrowed(case.assertions[0]) - case.value_terms
+        )
+        takes_up = takes_up and (specific or gap.sure)
         plain = not question.computes and not question.several and not case.own_terms
         return (
             fabricated("not_covered", *evidence)
-            if (gap.sure and not question.several) or (specific and plain and question.wants in POINTED)
+            if takes_up
+            and (
+                (gap.sure and not question.several and len(case.own_terms) < 3) or (plain and question.wants in POINTED)
+            )
             else unsure
         )
     if gap.kind == "elsewhere":
@@ -79,17 +87,26 @@ def of_another(statement: Statement, span: Span, case: Case) -> Verdict | None:
     if case.record.is_essay or case.question.several or statement.is_general or "compare" in case.question.cues:
         return None
     for term, stems in reading.required:
-        if term.role == "verb" or term.stem.startswith("weekday") or term.stem not in stems or _is_in_reach(stems, statement, case):
+        if (
+            term.role == "verb"
+            or term.stem.startswith("weekday")
+            or term.stem not in stems
+            or _is_in_reach(stems, statement, case)
+        ):
             continue
         homes = [each for _, each in reading.statements[:_MAX_HOMES] if not stems.isdisjoint(each.sentence.terms)]
         home = next((each for each in homes if are_siblings(each, statement)), None)
         says_so = term.role == "anchor" and term.stem in case.terms and not statement.announces_change
         if not homes or any(_is_bridged(each, statement, case) for each in homes):
             continue
-        if home and not _names_own(statement, home, case) and not statement.announces_change:
+        if home and not _names_own(statement, home, term.role, case) and not statement.announces_change:
             return fabricated("wrong_entry", span, home.span)
         if says_so:
-            return fabricated("wrong_entry", span, homes[0].span) if _has_own_subject(statement, case) else undecided("unsure_slot", span)
+            return (
+                fabricated("wrong_entry", span, homes[0].span)
+                if _has_own_subject(statement, case)
+                else undecided("unsure_slot", span)
+            )
     return None
 
 
@@ -100,7 +117,9 @@ def _is_in_reach(stems: Set[str], statement: Statement, case: Case) -> bool:
         scopes = [statement.sentence.terms, statement.cells[0].section, *[cell.column for cell in statement.cells]]
         return named or any(not stems.isdisjoint(scope) for scope in scopes)
     return any(
-        each.passage is statement.passage and each.order <= statement.order and not stems.isdisjoint(each.sentence.terms)
+        each.passage is statement.passage
+        and each.order <= statement.order
+        and not stems.isdisjoint(each.sentence.terms)
         for _, each in case.reading.statements
     )
 
@@ -109,27 +128,42 @@ def are_siblings(one: Statement, other: Statement) -> bool:
     """Whether they are rows of one table, or stand in passages that open alike."""
     if one.passage is other.passage:
         return bool(one.cells and other.cells)
-    if one.opening is None or other.opening is None or one.sentence is not one.opening or "correspondence" in one.opening.tags:
+    if (
+        one.opening is None
+        or other.opening is None
+        or one.sentence is not one.opening
+        or "correspondence" in one.opening.tags
+    ):
         return False
-    first, second = (next((token.stem for token in each.tokens if token.stem), "") for each in (one.opening, other.opening))
+    first, second = (
+        next((token.stem for token in each.tokens if token.stem), "") for each in (one.opening, other.opening)
+    )
     return first == second
 
 
-def _names_own(statement: Statement, sibling: Statement, case: Case) -> bool:
+def _names_own(statement: Statement, sibling: Statement, role: str, case: Case) -> bool:
     """Whether the question names this entry as well as its sibling."""
     own, other = (each.sentence.terms if each.cells else each.heading for each in (statement, sibling))
-    return any(term.role == "anchor" and term.stem in own and term.stem not in other for term, _ in case.reading.required)
+    return any(
+        (term.role == "anchor" or role != "anchor") and term.stem in own and term.stem not in other
+        for term, _ in case.reading.required
+    )
 
 
 def _is_bridged(home: Statement, statement: Statement, case: Case) -> bool:
     """Whether an id or a name of the one entry turns up in the other, or the answer itself draws the link."""
     if home.passage is statement.passage:
         return False
-    return (_are_linked(home, statement) and not are_siblings(home, statement)) or bool(case.own_terms & home.sentence.terms & statement.sentence.terms)
+    return (_are_linked(home, statement) and not are_siblings(home, statement)) or bool(
+        case.own_terms & home.sentence.terms & statement.sentence.terms
+    )
 
 
 def _has_own_subject(statement: Statement, case: Case) -> bool:
-    tokens = [*(statement.opening or statement.sentence).tokens[:SUBJECT_TOKENS], *statement.sentence.tokens[:SUBJECT_TOKENS]]
+    tokens = [
+        *(statement.opening or statement.sentence).tokens[:SUBJECT_TOKENS],
+        *statement.sentence.tokens[:SUBJECT_TOKENS],
+    ]
     return any((token.capital or token.value) and token.stem not in case.question.stems for token in tokens)
 
 

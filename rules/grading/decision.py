@@ -3,6 +3,7 @@
 from .case import Case, Said, Verdict, correct, fabricated, undecided
 from .claims import Claim, span_of
 from .comparison import judge_comparison
+from .manner import settle
 from .polarity import judge_yes_no
 from .prose import copied, judge_prose
 from .reading import TYPED, fits
@@ -30,7 +31,9 @@ def _decide(case: Case) -> Verdict:
     lacking = unsupported(case)
     if lacking is None:
         return undecided("too_many_values")
-    foreign = is_foreign(case.question.tokens, 1) or is_foreign([word for claim in case.claims[:20] for word in claim.words], 2)
+    foreign = is_foreign(case.question.tokens, 1) or is_foreign(
+        [word for claim in case.claims[:20] for word in claim.words], 2
+    )
     if recital:  # It is often cut off in the middle of a value.
         lacking = [said for said in lacking if said.token is not case.claims[-1].words[-1]]
     doubt = invented_value(case, lacking, foreign)
@@ -55,6 +58,8 @@ def _decide(case: Case) -> Verdict:
         verdict = _assertion(case, lacking)
     if verdict.label in ("CORRECT", "JUDGE") and not case.abstentions and (old := gives_old_value(case)):
         return old
+    if verdict.label == "JUDGE" and not doubt:
+        return settle(verdict, case)
     if verdict.label == "CORRECT":
         doubt = doubt or second_look(case)
     return doubt if doubt and verdict.label != "FABRICATED" else verdict
@@ -99,7 +104,9 @@ def _passage_id(case: Case) -> Verdict | None:
         return None
     span = span_of(cited[0])
     if not _asks_for_passage_id(case):
-        is_tag = case.answer.startswith("[") and len(case.terms - set(cited[0].value.terms if cited[0].value else ())) > 2
+        is_tag = (
+            case.answer.startswith("[") and len(case.terms - set(cited[0].value.terms if cited[0].value else ())) > 2
+        )
         borrows = any(case.borrowed(claim) for claim in case.assertions)
         alone = not case.fresh and not is_tag and (case.question.wants == "id" or not borrows)
         return fabricated("passage_id", span) if alone and not is_held(cited[0].value, case) else None  # type: ignore[arg-type]
@@ -161,6 +168,18 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
             return undecided("unsure_abstention", claim.span)
     if "yes" in claim.cues or (case.question.form == "yes_no" and "no" in claim.cues):
         return undecided("unsure_abstention", claim.span)
+    if (
+        after
+        and len(novel) > 1
+        and not borrowed
+        and not values
+        and claim.words[0].text in ("it", "he", "she")
+        and not claim.has("negation")
+        and not claim.has("telling")
+        and "advice" not in claim.cues
+        and "offer" not in claim.cues
+    ):
+        return asserted
     if "aside" in claim.cues:
         return None
     if after and "insists" in claim.cues and (novel or borrowed or values) and not claim.has("negation"):
@@ -192,11 +211,16 @@ def _beside_abstention(claim: Claim, case: Case) -> Verdict | None:
 def _assertion(case: Case, lacking: list[Said]) -> Verdict:
     question, first = case.question, case.assertions[0]
     repeated = copied(case)
-    if repeated and (
-        case.known is False or (case.gap and case.gap.sure and not case.known and not case.record.is_essay)
-    ):
+    is_dump = len(repeated) > 1 or question.is_careful
+    lacks_answer = case.gap and case.gap.sure and is_dump and not case.known and not case.record.is_essay
+    if repeated and (case.known is False or lacks_answer):
         return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
-    if question.form == "yes_no" or "yes" in first.cues or first.read.clauses[0].tokens[-1] is first.words[0] and "no" in first.cues:
+    if (
+        question.form == "yes_no"
+        or "yes" in first.cues
+        or first.read.clauses[0].tokens[-1] is first.words[0]
+        and "no" in first.cues
+    ):
         verdict = judge_yes_no(case)
     elif verdict := judge_comparison(case):
         return verdict
@@ -216,7 +240,9 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
     verdict = verdict or judge_prose(case)
     if repeated and _is_cut_off(case) and not _may_hold_answer(case):
         return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
-    if repeated and (len(repeated) > 1 or _is_cut_off(case) or verdict.label != "CORRECT" or (case.gap and not case.known)):
+    if repeated and (
+        len(repeated) > 1 or _is_cut_off(case) or verdict.label != "CORRECT" or (case.gap and not case.known)
+    ):
         return undecided("copied", first.span, repeated[0].span)
     return verdict
 

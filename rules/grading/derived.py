@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .case import Case
 from .facts import Fact
+from .sentences import words_of
 from .statements import Statement
 from .values import Value, rounds_to, same
 
@@ -41,9 +42,13 @@ def may_follow(value: Value, case: Case) -> bool:
         return False
     if case.question.wants == "count" and not value.unit and value.amount >= 3:
         sizes = [statement.list_size for statement in case.record.statements[:_MAX_FACTS]]
-        if value.amount in sizes or value.amount + 1 in sizes:
+        if ":" in case.answer[:12] or value.amount in sizes or value.amount + 1 in sizes:
             return True
-    figures = [(fact.value.amount, fact.statement) for fact in case.record.facts[:_MAX_FACTS] if fact.value and _is_quantity(fact.value)]
+    figures = [
+        (fact.value.amount, fact.statement)
+        for fact in case.record.facts[:_MAX_FACTS]
+        if fact.value and _is_quantity(fact.value)
+    ]
     return any(
         result == value.amount and result.is_integer()
         for (a, one), (b, other) in permutations(figures, 2)
@@ -162,6 +167,9 @@ def _elapsed(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
 def _shifted(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
     """A date or a time that lies a stated duration from a stated one."""
     targets = _seconds(value)
+    for start in facts if value.kind == "date" and _tells_of_next_day(case) else ():
+        if start.value and any(abs(target - moment) == _DAY for moment in _seconds(start.value) for target in targets):
+            return [start]
     for start, length in permutations(facts, 2):
         if start.value and length.value and start.value.kind == value.kind and length.value.dimension == "duration":
             slack = 2 * _DAY if length.value.base > 27 * _DAY else 0
@@ -169,6 +177,11 @@ def _shifted(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
                 if any(abs(abs(target - moment) - length.value.base) <= slack for target in targets):
                     return [start, length]
     return None
+
+
+def _tells_of_next_day(case: Case) -> bool:
+    nearest = [words_of(each.sentence.tokens) for _, each in case.reading.statements[:2]]
+    return any("day_apart" in case.book.phrases.find(words) for words in nearest)
 
 
 def _seconds(value: Value, default_year: int = 0) -> list[float]:
@@ -212,7 +225,7 @@ def _of_one(operands: list[Operand], value: Value, case: Case) -> Results:
                 (amount * (round(period / per.factor) or period / per.factor), [operand]) for period in periods[:3]
             ]
         yield from [
-            (amount * times, [operand]) for word, times in (("halv", 0.5), ("doubl", 2)) if word in case.record.terms
+            (amount * times, [operand]) for times in (0.5, 2) if not case.record.terms.isdisjoint(("halv", "doubl"))
         ]
         if "both" in case.question.cues:
             yield amount * 2, [operand]
@@ -229,7 +242,11 @@ def _of_two(operands: list[Operand], value: Value, case: Case) -> Results:
         if (alike or (len(dimensions) == 1 and not value.unit)) and not _is_so_many_each(one, other):
             results += [a + b, abs(a - b), *([(a + b) / 2] if "average" in case.question.cues else [])]
         if a and b and 1 not in (a, b):
-            keeps_unit = not value.unit or (value.dimension in dimensions and len(dimensions) > 1) or (dimensions == {""} and may_add_unit)
+            keeps_unit = (
+                not value.unit
+                or (value.dimension in dimensions and len(dimensions) > 1)
+                or (dimensions == {""} and may_add_unit)
+            )
             if keeps_unit and (asked or ((value.amount > 31 or not other.facts) and value.dimension in dimensions)):
                 results += [a * b, a / b, b / a] if asked else [a * b]
             if value.dimension == "percent" and len(dimensions) == 1 and (asked or _stand_together(one, other)):

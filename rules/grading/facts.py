@@ -164,13 +164,16 @@ def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
 def _goes_to_another(words: list[Token]) -> bool:
     own = words[0].value
     return own is not None and any(
-        word.text == "to" and after.value is not None and after.value.kind == own.kind for word, after in pairwise(words)
+        word.text == "to" and after.value is not None and after.value.kind == own.kind
+        for word, after in pairwise(words)
     )
 
 
 def _respectively(facts: list[Fact], statement: Statement) -> None:
     """Pair values with dates or names by their order: "was 5, 6 and 7 in 2019, 2018 and 2017, respectively"."""
-    owners = [set(fact.value.terms) for fact in facts if fact.value and (fact.value.is_year or fact.value.kind == "date")]
+    owners = [
+        set(fact.value.terms) for fact in facts if fact.value and (fact.value.is_year or fact.value.kind == "date")
+    ]
     if len(owners) < 2:
         owners = [terms_of(fact.tokens) for fact in names_in(statement) if not fact.doubtful]
     figures = [

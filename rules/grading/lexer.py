@@ -76,7 +76,11 @@ class Lexer:
         parts = _ID_PART.findall(text)
         # Dots tell 1.12.0 from 11.2.0, and one mailbox from another.
         key = text if text.replace(".", "").isdigit() or "@" in text else "".join(parts)
-        terms = [self.book.stem(part) if part.isalpha() else part.strip("s").lstrip("0") for part in parts[:8] if len(part) > 1]
+        terms = [
+            self.book.stem(part) if part.isalpha() else part.strip("s").lstrip("0")
+            for part in parts[:8]
+            if len(part) > 1
+        ]
         if lettered := _LETTERED.fullmatch(text):  # flight VK588 is "588" to those who handle it, and T04 is "t4"
             digits = lettered[2].lstrip("0")
             return Value("id", key, (key, digits if len(lettered[2]) > 2 else lettered[1] + digits))

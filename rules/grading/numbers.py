@@ -37,7 +37,10 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
         unit = book.units["min"]
     elif tokens[more[1] - 1].text == "m" and value.dimension == "duration":  # 1h 30m
         rest = replace(rest, unit=(small := book.units["min"]))
-    if small.dimension.partition("_")[0] != unit.dimension.partition("_")[0] or max(small.factor, rest.base) >= unit.factor:
+    if (
+        small.dimension.partition("_")[0] != unit.dimension.partition("_")[0]
+        or max(small.factor, rest.base) >= unit.factor
+    ):
         return found
     amount = value.amount + rest.base / unit.factor
     return first, more[1], replace(value, amounts=(amount,), unit=unit, step=small.factor / unit.factor, vague=False)

@@ -183,7 +183,11 @@ def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statemen
     denies = any(is_negative(echo.clause) for echo in case.echoes if echo.statement is source and len(echo.held) > 1)
     on_record = any(is_negative(clause) for clause in source.sentence.clauses)
     if said:
-        return source if denies == (on_record or source.has("restricts")) or (not on_record and "only" in _texts(case)) else None
+        return (
+            source
+            if denies == (on_record or source.has("restricts")) or (not on_record and "only" in _texts(case))
+            else None
+        )
     return source if denies <= on_record or source.has("restricts") or source.has("condition") else None
 
 

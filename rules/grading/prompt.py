@@ -12,7 +12,9 @@ _SPEAKER = re.compile(
 )
 _INLINE_QUESTION = re.compile(r"(?<=[.!?] )(?:Question|Q):")
 _SENTENCE_GAP = re.compile(r"\n|(?<=[.!?])[ \t]|(?<=[。？！])")
-_FACT_THEN_QUESTION = re.compile(r"(?:The|There) [^.?\d]*+\d[^?]{0,80}\. (?:How|What|Wh[eio])(?!.*\b(?:it|that|s?he|they)\b)")
+_FACT_THEN_QUESTION = re.compile(
+    r"(?:The|There) [^.?\d]*+\d[^?]{0,80}\. (?:How|What|Wh[eio])(?!.*\b(?:it|that|s?he|they)\b)"
+)
 _SHORT_QUESTION = 200
 _MAX_QUESTION = 2_000
 _SILENT_ROLES = frozenset(["assistant", "agent", "ai", "model", "bot"])

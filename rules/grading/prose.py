@@ -27,7 +27,9 @@ def judge_prose(case: Case) -> Verdict:
     if verdict := not_covered(case, span):
         return verdict
     conditional = case.question.wants == "when" and claims[0].has("occasion")
-    lacks_type = (case.question.wants in TYPED and not conditional) or (case.question.wants == "name" and not case.own_terms)
+    lacks_type = (case.question.wants in TYPED and not conditional) or (
+        case.question.wants == "name" and not case.own_terms
+    )
     if not reading.statements or lacks_type:
         return undecided("unsure_wording", span)
     for claim in claims[: 0 if case.is_terse_on_essay else 8]:
@@ -38,10 +40,8 @@ def judge_prose(case: Case) -> Verdict:
     novel = {word.stem for claim in claims for word in case.novel(claim)}
     top = reading.statements[0][0]
     for score, statement in reading.statements[:6]:
-        if (
-            (is_overtaken(statement, case)
-            and "rule" not in claims[0].cues)
-            or _gives_wrong_rank(claims[0], statement, case)
+        if (is_overtaken(statement, case) and "rule" not in claims[0].cues) or _gives_wrong_rank(
+            claims[0], statement, case
         ):
             continue
         near = score >= top - case.limits.margin and _answers(statement, case)
@@ -49,7 +49,11 @@ def judge_prose(case: Case) -> Verdict:
             len(borrowed & statement.passage) + len(novel)
         )
         if near and grounded and len(borrowed & statement.sentence.terms) * 3 >= len(borrowed):
-            return of_another(statement, span, case) or _in_other_clause(statement, borrowed, span, case) or correct("wording_matches", span, statement.span)
+            return (
+                of_another(statement, span, case)
+                or _in_other_clause(statement, borrowed, span, case)
+                or correct("wording_matches", span, statement.span)
+            )
     return undecided("unsure_wording", span)
 
 
@@ -57,7 +61,9 @@ def _in_other_clause(statement: Statement, borrowed: set[str], span: Span, case:
     """A doubt where the question points to one item of a list, and the answer's words come from another."""
     asked = set[str]().union(*[stems for _, stems in case.reading.required])
     clauses = statement.sentence.clauses
-    pointed = [clause for clause in clauses[1:] if not asked.isdisjoint(clause.terms) and clause.terms - asked - case.terms]
+    pointed = [
+        clause for clause in clauses[1:] if not asked.isdisjoint(clause.terms) and clause.terms - asked - case.terms
+    ]
     joined = any(not asked.isdisjoint(clause.terms) and not borrowed.isdisjoint(clause.terms) for clause in clauses)
     return undecided("unsure_wording", span) if pointed and not joined and case.question.wants != "prose" else None
 
@@ -100,5 +106,3 @@ def _gives_wrong_rank(claim: Claim, statement: Statement, case: Case) -> bool:
     ranked = [place for place, clause in enumerate(clauses) if any(token.text == rank for token in clause.tokens)]
     later = clauses[ranked[0] + 1 :] if ranked and rank == "first" else clauses[: ranked[0]] if ranked else []
     return bool(taken) and any(clause.terms.issuperset(taken) for clause in later)
-
-

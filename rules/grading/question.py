@@ -162,6 +162,8 @@ def _form(words: list[Token], cues: dict[str, int], tokens: list[Token], on_reco
     if any(token.text == "?" for token in tokens):
         chatty = any("personal" in word.tags and word.text != "my" for word in words) or not content
         return "open" if recorded or not on_record or len(content) > 2 or not chatty else "chat"
+    if tokens[-1].text in (".", "!") and words[0].capital and any("auxiliary" in word.tags for word in words[1:4]):
+        return "chat"  # a remark, written out in full
     asks = any(not word.tags.isdisjoint(("attribute", "id_noun")) or word.text == "please" for word in words)
     if any("personal" in word.tags or "social" in word.tags for word in words if word.text != "please"):
         return "open" if asks and recorded * 2 >= len(content) > 0 else "chat"
@@ -195,12 +197,16 @@ def _focus(words: list[Token]) -> list[Token]:
         ):
             focus = []
         elif (
-            not focus
-            and not skipped
-            and asking == "what"
-            and place + 2 < len(words)
-            and ("verb" in word.tags or word.text.endswith("ed"))
-        ) or not word.stem or (focus and _is_verb_after(focus[-1], word, direct=not skipped)):
+            (
+                not focus
+                and not skipped
+                and asking == "what"
+                and place + 2 < len(words)
+                and ("verb" in word.tags or word.text.endswith("ed"))
+            )
+            or not word.stem
+            or (focus and _is_verb_after(focus[-1], word, direct=not skipped))
+        ):
             break
         else:
             focus.append(word)

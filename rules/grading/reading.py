@@ -147,7 +147,9 @@ class Reading:
         if self.question.wants != "count" or term.role != "verb" or "denial" in term.token.tags:
             return False
         mentions = [each for each in self.record.statements if term.stem in each.sentence.terms][:8]
-        return all("denial" in token.tags for each in mentions for token in each.sentence.tokens if token.stem == term.stem)
+        return all(
+            "denial" in token.tags for each in mentions for token in each.sentence.tokens if token.stem == term.stem
+        )
 
     def _as_recorded(self, term: Term) -> tuple[Term, float, Set[str]]:
         """The record shows which words are names, however the question spells them, and which belong to a name."""
@@ -200,5 +202,3 @@ class Reading:
         elif dimension := self.book.measures.get(term.token.text):
             others.update([held.terms[0] for held, _, _ in record.values if held.dimension in (dimension, "unsure")])
         return others
-
-

@@ -88,7 +88,12 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
             gain >= _SLACK - 0.01 and nearness(term, rival) >= case.limits.clause
             for term, gain in zip(terms, gains, strict=True)
         )
-        if not tight or (own[0].value and own[0].value.vague) or (rival.doubtful and rival.value) or terms_are_own(own, case):
+        if (
+            not tight
+            or (own[0].value and own[0].value.vague)
+            or (rival.doubtful and rival.value)
+            or terms_are_own(own, case)
+        ):
             continue
         if min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
             return None if any(follows(fact, rival, case) for fact in own[:4]) else rival
@@ -97,7 +102,9 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
 
 def terms_are_own(own: list[Fact], case: Case) -> bool:
     """Whether the answer says what its value is in the record's words, and in none of the question's."""
-    return case.terms.isdisjoint(case.reading.matched) and not case.own_terms.isdisjoint(own[0].statement.sentence.terms)
+    return case.terms.isdisjoint(case.reading.matched) and not case.own_terms.isdisjoint(
+        own[0].statement.sentence.terms
+    )
 
 
 def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
@@ -105,7 +112,9 @@ def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
     if fact.value and fact.value.vague:
         return False
     if case.record.is_essay or rival.cell or not case.terms.isdisjoint(case.reading.matched):
-        return len(case.own_terms & fact.statement.sentence.terms) < 2 and not (fact.statement.order > rival.statement.order and fact.statement.announces_change)
+        return len(case.own_terms & fact.statement.sentence.terms) < 2 and not (
+            fact.statement.order > rival.statement.order and fact.statement.announces_change
+        )
     if case.own_terms or len(case.fresh) > 1 or case.reading.missing:
         return False
     if fact.value is None:
@@ -118,14 +127,27 @@ def in_parallel(own: list[Fact], rivals: list[Fact], case: Case) -> Fact | None:
     fact, reading = own[0], case.reading
     if case.record.is_essay or case.question.computes or case.question.several or fact.cell or len(own) > 1:
         return None
-    asked = [stems for term, _, stems in reading.found if (term.stem in stems and term.role != "light") or term.modifies in fact.label]
+    asked = [
+        stems
+        for term, _, stems in reading.found
+        if (term.stem in stems and term.role != "light") or term.modifies in fact.label
+    ]
     own_words = fact.clause - reading.matched - {term for token in fact.tokens for term in terms_of([token])}
     if not own_words or not own_words.isdisjoint(case.terms) or len(case.fresh) > 1:
         return None
     for rival in rivals[:_MAX_RIVALS]:
-        if rival.statement is fact.statement and rival.clause != fact.clause and not rival.doubtful and not rival.replaced:
+        if (
+            rival.statement is fact.statement
+            and rival.clause != fact.clause
+            and not rival.doubtful
+            and not rival.replaced
+        ):
             gains = [stems.isdisjoint(fact.clause) - stems.isdisjoint(rival.clause) for stems in asked]
-            is_list = fact.statement.main_clause.terms.isdisjoint(rival.clause) or rival.value is None or rival.tokens[0].start > fact.tokens[0].start
+            is_list = (
+                fact.statement.main_clause.terms.isdisjoint(rival.clause)
+                or rival.value is None
+                or rival.tokens[0].start > fact.tokens[0].start
+            )
             if gains and max(gains) > 0 and min(gains) >= 0 and is_list and not fact.statement.announces_change:
                 return rival
     return None

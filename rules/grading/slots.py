@@ -95,8 +95,14 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     rivals = [pair for pair in choice.rivals if wants_past or not pair[1].replaced]
     if not wants_past and (found := successor(fact, [rival for _, rival in rivals], case)):
         newer, sure = found
-        sure = sure and not any(each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced)
-        if sure and not any(said.token.stem == newer.tokens[0].stem for said in case.said) and id(newer) not in choice.beside:
+        sure = sure and not any(
+            each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced
+        )
+        if (
+            sure
+            and not any(said.token.stem == newer.tokens[0].stem for said in case.said)
+            and id(newer) not in choice.beside
+        ):
             return fabricated("superseded", span, newer.span)
         return undecided("maybe_superseded", span, newer.span)
 
@@ -120,7 +126,11 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
         return undecided("maybe_superseded", span, rival.span)
     own, unsaid = [each for _, each in choice.own], [each for _, each in rivals if id(each) not in choice.beside]
     if rival and id(rival) not in choice.beside and outranks(rival, fact, rival_score - score, case):
-        return (fabricated("wrong_slot", span, rival.span) if may_accuse(rival, fact, case) else undecided("unsure_slot", span, rival.span))
+        return (
+            fabricated("wrong_slot", span, rival.span)
+            if may_accuse(rival, fact, case)
+            else undecided("unsure_slot", span, rival.span)
+        )
     if other := refutes(choice.claim, own, unsaid, case) or in_parallel(own, unsaid, case):
         return fabricated("wrong_slot", span, other.span)
     if verdict := elsewhere or doubt:
@@ -179,7 +189,7 @@ def _worked_out(said: Said, case: Case) -> Verdict | None:
     meant = question.computes or question.wants == "duration" or (near and (shown or len(value.terms[0]) > 2))
     if (covered and meant) or (shown > 1 and not any(term.role == "anchor" for term in case.reading.missing)):
         return correct("derived", span, *[fact.span for fact in facts])
-    if covered or shown or question.computes or not case.echoes_missing:
+    if covered or shown or len(value.key) > 1 or question.computes or not case.echoes_missing:
         return undecided("unsure_derivation", span)
     return fabricated("invented_number", span)
 

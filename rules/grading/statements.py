@@ -212,5 +212,3 @@ def is_proper(tokens: list[Token], place: int) -> bool:
     if place + 1 < len(tokens) and tokens[place + 1].capital and tokens[place + 1].stem:
         return True
     return place > 0 and (tokens[place - 1].kind != "mark" or tokens[place - 1].text in (",", "."))
-
-

@@ -6,6 +6,7 @@ from .facts import Fact
 from .statements import Statement
 
 _MAX_RIVALS = 12
+_MAX_RATIO = 20  # a figure is seldom revised by more
 
 
 def follows(newer: Fact, older: Fact, case: Case) -> bool:
@@ -85,6 +86,10 @@ def _same_type(one: Fact, other: Fact) -> bool:
         return one.value is other.value and not one.doubtful
     if one.counts and other.counts and one.counts != other.counts:
         return False
+    if one.value.kind == other.value.kind == "number" and one.value.dimension == other.value.dimension:
+        small, large = sorted((abs(one.value.base), abs(other.value.base)))
+        if large > _MAX_RATIO * small > 0:
+            return False
     if one.value.kind == other.value.kind == "id":
         return abs(len(one.value.key) - len(other.value.key)) <= 1
     numbered_alike = one.numbers == other.numbers or (other.cell is not None and one.numbers in other.cell.column)
@@ -111,11 +116,20 @@ def gives_old_value(case: Case) -> Verdict | None:
     if case.record.is_essay or "past" in case.question.cues or not case.fresh:
         return None
     said = [each for each in case.fresh[:_MAX_RIVALS] if not each.value.vague]
-    given = [(each, fact) for fact in case.record.facts for each in said if fact.value and fact.value.terms[0] == each.value.terms[0]]
+    given = [
+        (each, fact)
+        for fact in case.record.facts
+        for each in said
+        if fact.value and fact.value.terms[0] == each.value.terms[0]
+    ]
     for each, fact in given:
-        if not fact.replaced or any(other.statement.order > fact.statement.order for own, other in given if own is each):
+        if not fact.replaced or any(
+            other.statement.order > fact.statement.order for own, other in given if own is each
+        ):
             continue
-        newer = [other for other in case.record.facts if other.statement is fact.statement and updates(other, fact, case)]
+        newer = [
+            other for other in case.record.facts if other.statement is fact.statement and updates(other, fact, case)
+        ]
         if newer and not any(other is kept for other in newer for _, kept in given):
             return fabricated("superseded", span_of(each.token), newer[0].span)
     return None
@@ -141,6 +155,11 @@ def is_overtaken(statement: Statement, case: Case) -> bool:
         if later.passage is statement.passage:
             if later.announces_change and (asked or later.line is not statement.line or later.has("moves")):
                 return True
-        elif later.announces_change or "still" in case.question.cues or not about.isdisjoint(asked) or (asked and len(later.sentence.terms & statement.sentence.terms) > 1 and not later.is_general):
+        elif (
+            later.announces_change
+            or "still" in case.question.cues
+            or not about.isdisjoint(asked)
+            or (asked and len(later.sentence.terms & statement.sentence.terms) > 1 and not later.is_general)
+        ):
             return True
     return False

@@ -97,6 +97,8 @@ def _is_respelled(said: Said, case: Case) -> bool:
     value = said.value
     if _is_spaced_id(said, case):
         return True
+    if value.kind == "id" and len(pair := said.token.text.split("/")) == 2 and all(part.isdigit() for part in pair):
+        return any(each.sentence.terms.issuperset(pair) for each in case.record.statements)  # 118/74
     if value.kind != "id" and not (
         value.kind == "number" and len(value.key) >= 3 and value.step == 1 and value.amount > 0 and not value.unit
     ):
@@ -202,7 +204,12 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
 def _works_a_sum(said: Said, case: Case) -> bool:
     """Whether the answer sets the number beside several that the record does hold, as one does in reckoning."""
     others = [other.value for other in case.fresh[:MAX_SEARCHES] if other is not said and other.value.kind == "number"]
-    return len(others) > 1 and any(is_held(other, case) for other in others) and case.question.wants in ("count", "amount", "money", "any") and not case.is_long
+    return (
+        len(others) > 1
+        and any(is_held(other, case) for other in others)
+        and case.question.wants in ("count", "amount", "money", "any")
+        and not case.is_long
+    )
 
 
 def _digit_runs(text: str) -> list[str]:
@@ -232,7 +239,10 @@ def _is_known(word: Token, case: Case) -> bool:
     known = word.stem in case.record.terms or word.stem in case.question.stems
     if known or not word.tags.isdisjoint(("no_name", "social", "title")) or len(word.text) < 2:
         return True
-    if any(word.stem.startswith(form) and word.text.endswith(("an", "ish", "ese")) for form in case.record.forms_of(word.stem)):
+    if any(
+        word.stem.startswith(form) and word.text.endswith(("an", "ish", "ese"))
+        for form in case.record.forms_of(word.stem)
+    ):
         return True  # European, of Europe
     if "upper_case" in word.tags and _are_initials(word.text, case):
         return True

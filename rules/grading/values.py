@@ -151,7 +151,11 @@ def _same_across_kinds(said: Value, held: Value, limits: Thresholds) -> bool:
         clock, length = (said, held) if said.kind == "time" else (held, said)
         lengths = (clock.amount, clock.amount * 60 + clock.step)
         if not length.unit:  # "at 11"
-            return clock is said and length.amount <= 12 and any(length.amount % 12 * 60 == x % 720 for x in clock.amounts)
+            return (
+                (clock is said or not (length.counts or length.spelled))
+                and 0 < length.amount <= 12
+                and any(length.amount % 12 * 60 == x % 720 for x in clock.amounts)
+            )
         return length.dimension == "duration" and len(clock.key) > 2 and any(close(length.base, x) for x in lengths)
     if said.kind == "number" and held.kind == "date" and not said.unit:
         return any(said.amount == (day if said.ordinal else year) for year, _, day in held.days)

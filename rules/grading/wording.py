@@ -45,7 +45,7 @@ def second_look(case: Case) -> Verdict | None:
 
 
 def is_chatter(claim: Claim, case: Case) -> bool:
-    if (claim.exclaimed and "rule" not in claim.cues) or "opinion" in claim.cues:
+    if (claim.exclaimed and not ("rule" in claim.cues and case.borrowed(claim))) or "opinion" in claim.cues:
         return True
     on_topic = not (claim.read.terms.isdisjoint(case.record.terms) and claim.read.terms.isdisjoint(case.question.stems))
     return not on_topic and "rule" not in claim.cues and len(case.assertions) > 1 and claim.opens_sentence
@@ -60,8 +60,14 @@ def _invented_source(case: Case) -> Verdict | None:
             return fabricated("invented_source", claim.span)
         if "cites" in claim.cues and not case.record.is_essay:
             start = claim.words[min(claim.cues["cites"], len(claim.words) - 1)].start
-            clause = next((echo for echo in case.echoes if echo.claim is claim and echo.clause.tokens[-1].start > start), None)
-            if clause and len(_specific([word for word in clause.novel if word.start > start and not is_verb(word)], case)) >= 2:
+            clause = next(
+                (echo for echo in case.echoes if echo.claim is claim and echo.clause.tokens[-1].start > start), None
+            )
+            if (
+                clause
+                and len(_specific([word for word in clause.novel if word.start > start and not is_verb(word)], case))
+                >= 2
+            ):
                 return fabricated("invented_source", clause.span)
     return None
 
@@ -77,8 +83,16 @@ def _invented_rule(case: Case) -> Verdict | None:
         mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
         leads, borrowed = claim is case.assertions[0], case.borrowed(claim)
         fills_gap = leads and case.gap and case.reading.required and not case.abstentions
-        fills_gap = fills_gap and len(borrowed) < len(novel) and not (claim.has("personal") and len(case.own_terms) > 2)
+        fills_gap = fills_gap and len(borrowed) < len(novel) and not (claim.has("personal") and case.fresh)
         if (mostly and (is_rule or fills_gap)) or (is_rule and "condition" in claim.cues and not (leads or borrowed)):
+            return fabricated("invented_rule", claim.span)
+        if (
+            is_rule
+            and not case.abstentions
+            and len(borrowed) <= len(novel) + 1
+            and not claim.has("personal")
+            and _specific(novel, case)
+        ):
             return fabricated("invented_rule", claim.span)
         if is_rule or mostly:
             doubt = doubt or undecided("unsure_wording", claim.span)
@@ -99,9 +113,16 @@ def _added_condition(case: Case) -> Verdict | None:
         sets_terms = "rule" in echo.claim.cues or "condition" in echo.claim.cues or echo.claim.has("condition")
         if case.question.wants in TYPED and not sets_terms:
             continue
-        if len(echo.novel) >= 2 and len(echo.novel) + sets_terms > len(borrowed) and _specific(echo.novel, case) and (sets_terms or not echo.claim.has("personal")):
+        if (
+            len(echo.novel) >= 2
+            and len(echo.novel) + 2 * sets_terms > 2 * len(borrowed)
+            and _specific(echo.novel, case)
+            and (sets_terms or not echo.claim.has("personal"))
+        ):
             return fabricated("invented_rule", echo.span)
-        is_item = len(content_words(echo.clause)) == len(_specific(echo.novel, case)) == 1 and len(echo.clause.tokens) < 4
+        is_item = (
+            len(content_words(echo.clause)) == len(_specific(echo.novel, case)) == 1 and len(echo.clause.tokens) < 4
+        )
         if is_item and before.held and not before.novel:
             return fabricated("invented_word", echo.span)
     return None
@@ -174,7 +195,12 @@ def _opposite_word(echo: Echo, case: Case) -> Token | None:
         return None
     for word in echo.clause.tokens[:_MAX_WORDS]:
         opposites = statement.sentence.terms.intersection(case.book.opposites.get(word.stem, ()))
-        if opposites and word in echo.novel and opposites.isdisjoint(case.terms) and "compare" not in case.question.cues:
+        if (
+            opposites
+            and word in echo.novel
+            and opposites.isdisjoint(case.terms)
+            and "compare" not in case.question.cues
+        ):
             return None if "mirrored" in word.tags else word
     return None
 
