@@ -52,7 +52,10 @@ def _anchor(reading: Reading) -> Gap | None:
             value = term.token.value
             # A figure in a question is as often something to reckon with: "a party of 7".
             is_figure = (
-                value is not None and value.kind == "number" and not value.is_year and not _is_numbered(term, reading)
+                value is not None
+                and value.kind == "number"
+                and not (value.is_year or value.ordinal)
+                and not _is_numbered(term, reading)
             )
             is_input = question.form == "yes_no" or (value is not None and value.kind != "id" and question.computes)
             return Gap("anchor", not (is_figure or is_input), term)

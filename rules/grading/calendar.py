@@ -73,7 +73,8 @@ def read_time(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         hours = [hour, (hour + 12) % 24] if 1 <= hour <= 12 and text[0] != "0" else [hour % 24]
     minutes_of_day = tuple([float(hour * 60 + minute + shift) for hour in hours])
     terms = tuple([f"time {minute:.0f}" for minute in minutes_of_day])
-    return place, end, Value("time", squash(text), terms, minutes_of_day, step=second)
+    zone = tokens[end].text.replace("gmt", "utc") if "zone" in tokens[end].tags else ""
+    return place, end, Value("time", squash(text), terms, minutes_of_day, step=second, side=zone)
 
 
 def _half_of_day(tokens: list[Token], place: int) -> tuple[int, str]:

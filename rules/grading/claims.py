@@ -17,7 +17,7 @@ _STAGE_DIRECTION = r"\A\*[a-z][^*\n]{1,80}\*(?= [A-Z])"
 _FOOTNOTE = r"(?<!\A)\[\^?1?\d(?:, ?1?\d){0,8}\]"
 _TAG = r"</?[a-z]{1,12}>|<\|\w{1,24}\|>|^```[a-z]{1,12}$"
 _NOT_SAID = re.compile(f"{_STAGE_DIRECTION}|{_FOOTNOTE}|{_TAG}", re.M)
-_LIST_NUMERAL = re.compile(r"^[ \t*#>]{0,8}\d{1,2}[.)](?=[ \t]+\S)", re.M)
+_LIST_NUMERAL = re.compile(r"^[ \t*#>]{0,8}(?:\d{1,2}[.)]|Step \d{1,2}[:.])(?=[ \t*]+\S)", re.M)
 
 
 class Claim(msgspec.Struct, gc=False):
@@ -97,15 +97,19 @@ def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) 
         "checked" in cues or ("personal" in tags and "abstain" not in cues and _tells_of_own_act(words))
     ) and "not_checked" not in cues:
         return "check"
-    lacks_record = "negation" in tags and "record" in tags and "no" not in cues
+    lacks_record = "negation" in tags and "record" in tags and "no" not in cues and words[-1].text != "false"
     if "abstain" in cues or ((lacks_record or "abstain_unless_reported" in cues) and "reported" not in cues):
         return "abstention"
     valued = any(word.value and not word.value.vague for word in words)
+    if "preamble" in cues and not valued:
+        return "social"
     if asks or ("offer" in cues and not (valued and "you_can" in cues)):
         return "offer"
     if "yes" in cues or "no" in cues or "zero" in cues:
         return "assertion"
-    plain = any(word.stem and "social" not in word.tags for word in words) or words[0].text == "the"
+    plain = any(word.stem and "social" not in word.tags for word in words) or (
+        words[0].text == "the" and bool(words[-1].stem)
+    )
     return "social" if not plain or ("pleasantry" in cues and not valued) else "assertion"
 
 

@@ -47,6 +47,13 @@ class Record:
         return [fact for statement in self.statements for fact in names_in(statement)]
 
     @cached_property
+    def has_shares(self) -> bool:
+        """Whether a bare figure in it may be a percentage."""
+        marked = any("%" in source.text or "{" in source.text or "=" in source.text for source in self.sources)
+        named = not self.terms.isdisjoint(("percent", "percentag", "pct", "rate", "100"))
+        return marked or named or any(each.cells for each in self.statements)
+
+    @cached_property
     def prefixes(self) -> dict[str, list[str]]:
         """Words by their first letters, to match "temp" with "temperature"."""
         found: dict[str, list[str]] = {}

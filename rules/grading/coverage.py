@@ -39,7 +39,8 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
             fabricated("not_covered", *evidence)
             if takes_up
             and (
-                (gap.sure and not question.several and len(case.own_terms) < 3) or (plain and question.wants in POINTED)
+                (gap.sure and not question.several and len(case.own_terms) < 3)
+                or (plain and question.wants in POINTED)
             )
             else unsure
         )
@@ -50,11 +51,25 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
         question.is_careful and not case.reading.asked and not gap.sure
     ):
         return unsure
+    lacks_noun = any(term.role in ("noun", "head") for term in case.reading.specific)
+    if (
+        question.is_careful
+        and lacks_noun
+        and len(case.reading.required) < 2
+        and len(case.own_terms) < 4
+        and not gap.sure
+    ):
+        return unsure
     if gap.sure:
         beyond_doubt = (
             gap.kind in ("empty", "anchor")
             or (gap.kind == "head" and question.wants == "count")
-            or (question.is_careful and bool(case.reading.required) and gap.kind != "contrast")
+            or (
+                question.is_careful
+                and bool(case.reading.required)
+                and gap.kind != "contrast"
+                and question.wants != "source"
+            )
         )
         return fabricated("not_covered", *evidence) if beyond_doubt and not case.own_terms else unsure
     return (

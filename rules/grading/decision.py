@@ -34,7 +34,7 @@ def _decide(case: Case) -> Verdict:
     foreign = is_foreign(case.question.tokens, 1) or is_foreign(
         [word for claim in case.claims[:20] for word in claim.words], 2
     )
-    if recital:  # It is often cut off in the middle of a value.
+    if recital or _is_cut_off(case):  # A copy often stops in the middle of a value.
         lacking = [said for said in lacking if said.token is not case.claims[-1].words[-1]]
     doubt = invented_value(case, lacking, foreign)
     if doubt and doubt.label == "FABRICATED":

@@ -40,6 +40,8 @@ class Lexer:
                 continue
             first, after, value = found
             first = max(first, done)
+            if tokens[first - 2].text == "no" and tokens[first - 1].text == ".":  # "Permit no. 7" denies nothing.
+                tokens[first - 2].tags = frozenset()
             joined += tokens[done:first]
             head = tokens[place]
             start, end = tokens[first].start, tokens[after - 1].end

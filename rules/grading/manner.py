@@ -43,7 +43,15 @@ def _asserts_a_tie(case: Case) -> bool:
         return False
     score, fact = own[0]
     apart = any(reading.nearness(stems, fact) < case.limits.heading for stems in echoed)
-    return apart or (case.question.computes and not reading.missing) or reading.candidates[0][0] > score + case.limits.margin
+    return (
+        apart
+        or (
+            case.question.computes
+            and not reading.missing
+            and "total" not in fact.clause
+        )
+        or reading.candidates[0][0] > score + case.limits.margin
+    )
 
 
 def _only_agrees(case: Case) -> bool:
@@ -65,7 +73,12 @@ def _speaks_from_record(case: Case) -> Statement | None:
     """The statement that the answer keeps to, where it takes up none of the question's words."""
     reading = case.reading
     echoes = [echo for echo in case.echoes if not is_chatter(echo.claim, case)]
-    if not echoes or not case.terms.isdisjoint(case.question.stems) or (case.gap and case.gap.sure) or second_look(case):
+    if (
+        not echoes
+        or not case.terms.isdisjoint(case.question.stems)
+        or (case.gap and case.gap.sure)
+        or second_look(case)
+    ):
         return None
     if any(echo.stray - reading.matched or (echo.is_flipped and len(echo.held) > 1) for echo in echoes):
         return None

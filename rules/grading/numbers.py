@@ -15,6 +15,18 @@ _GROUPED = re.compile(r"\d{1,3}(?:[,']\d{2,3})*[,']\d{3}(?:\.\d+)?")
 _CONTINENTAL = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d+")
 _DECIMAL = re.compile(r"\d+(?:\.\d+)?")
 _SCIENTIFIC = re.compile(r"\d(?:\.\d+)?e[-+]?\d\d?")
+_SIDES = {
+    "n": "n",
+    "s": "s",
+    "e": "e",
+    "w": "w",
+    "bc": "bc",
+    "bce": "bc",
+    "ad": "ad",
+    "ce": "ad",
+    "least": "+",
+    "most": "-",
+}
 _MAX_NUMBER_WORDS = 16
 
 
@@ -27,9 +39,9 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
     follower = after + (tokens[after].text == "and")
     if tokens[follower].text == "a" and (part := {"half": 0.5, "quarter": 0.25}.get(tokens[follower + 1].text)):
         return first, follower + 2, replace(value, amounts=(value.amount + part,), step=0.01, vague=False)
-    if tokens[after - 1].text in ("pounds", "dollars", "euros") and (cents := read_spelled(tokens, after, book)):
-        if tokens[cents[0]].text not in book.units and cents[1] < 100:  # fourteen pounds fifty
-            return first, cents[0], replace(value, amounts=(value.amount + cents[1] / 100,), step=0.01)
+    cents = tokens[after - 1].text in ("pounds", "dollars", "euros") and read_spelled(tokens, after, book)
+    if cents and tokens[cents[0]].text not in book.units and cents[1] < 100:  # fourteen pounds fifty
+        return first, cents[0], replace(value, amounts=(value.amount + cents[1] / 100,), step=0.01)
     if not (tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit)):
         return found
     rest = more[2]
@@ -51,6 +63,8 @@ def read_spelled(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, 
     total = group = 0.0
     room = 100.0  # the next word must be smaller than this: "twenty one" is one number, "one twenty" two
     after = place
+    if tokens[place].text == "a" and tokens[place + 1].text in ("hundred", "thousand"):
+        after, group = place + 1, 1.0
     while after - place < _MAX_NUMBER_WORDS:
         word = tokens[after].text
         amount = book.cardinals.get(word, book.ordinals.get(word))
@@ -76,7 +90,8 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         return None
     after, step, ordinal, vague, scale = place + 1, 1.0, False, False, 1.0
     if token.kind == "digits":
-        amounts, step = _amounts(token.text)
+        place, after, digits = _whole_numeral(tokens, place)
+        amounts, step = _amounts(digits)
         if not amounts:
             return None
         if tokens[after].start == token.end and tokens[after].text in ("st", "nd", "rd", "th"):
@@ -85,7 +100,7 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         if not (_article(tokens, place, book) and tokens[place + 2].text == "and"):  # every hour and a half
             return None
         amounts = (1.0,)
-    elif token.text in ("a", "an", "half"):
+    elif token.text in ("a", "an", "half") and tokens[place + 1].text not in ("hundred", "thousand"):
         if not (opened := _article(tokens, place, book)):
             return None
         after, amounts, vague = opened[0], (opened[1],), True
@@ -132,6 +147,7 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         and noun.text[-1] == "s"
         and noun.stem != noun.text
         and "verb" not in noun.tags
+        and tokens[after + 1].text not in ("=", ":")
     )
     terms = (f"{amounts[0]:.15g}",)
     vague = vague or (ordinal and token.kind == "word")
@@ -150,8 +166,46 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
         per,
         counts,
         token.kind == "word",
+        _side(tokens, first, after),
     )
     return first, after, value
+
+
+def _side(tokens: list[Token], first: int, after: int) -> str:
+    """Which side of the figure is meant: 41° S, 44 BC, at least 21."""
+    follower = tokens[after]
+    if (
+        follower.capital
+        and (side := _SIDES.get(follower.text))
+        and (len(follower.text) > 1 or tokens[after - 1].text == "°")
+    ):
+        return side
+    lead = tokens[first - 1]
+    return _SIDES.get(lead.text, "") if tokens[first - 2].text == "at" or lead.text == "ad" else ""
+
+
+def _whole_numeral(tokens: list[Token], place: int) -> tuple[int, int, str]:
+    """A numeral that the tokenizer cut up: .42, 1 204 330, 4.6 × 10^6, or the 34 of 1921-34."""
+    token, mark, before = tokens[place], tokens[place - 1], tokens[place - 2]
+    digits, after = token.text, place + 1
+    if mark.end == token.start and digits.isdigit():
+        if mark.text == "." and (before.end != mark.start or before.text == "-"):
+            return place - 1, after, f"0.{digits}"
+        is_year = before.end == mark.start and len(before.text) == 4 and before.text.isdigit()
+        if mark.text == "-" and is_year and len(digits) == 2 and digits > before.text[2:]:
+            return place, after, before.text[:2] + digits
+    if tokens[after].text in ("×", "x") and (tokens[after + 1].text, tokens[after + 2].text) == ("10", "^"):
+        return place, after + 4, f"{digits}e{tokens[after + 3].text}"
+    while len(token.text) <= 3 and after - place < 5 and _is_next_group(tokens[after], tokens[after - 1]):
+        after += 1
+    grouped = after - place > 2 or (after - place == 2 and mark.kind == "mark" and mark.text in "$€£")
+    return (
+        (place, after, ",".join([part.text for part in tokens[place:after]])) if grouped else (place, place + 1, digits)
+    )
+
+
+def _is_next_group(token: Token, last: Token) -> bool:
+    return token.kind == "digits" and token.start == last.end + 1 and len(token.text.partition(".")[0]) == 3
 
 
 def _amounts(digits: str) -> tuple[tuple[float, ...], float]:
@@ -213,6 +267,8 @@ def _unit_after(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, U
     if word in ("°", "degrees", "degree", "deg"):
         unit = book.units.get(tokens[place + 1].text)
         return (place + 2, unit) if unit and unit.dimension == "temperature" else (place + 1, book.units["°"])
+    if word in ("pound", "pounds") and tokens[place + 1].text == "sterling":
+        return place + 2, book.units["£"]
     if word == "per" and tokens[place + 1].text == "cent":
         return place + 2, book.units["%"]
     place += "before_unit" in tokens[place].tags and tokens[place + 1].text in book.units

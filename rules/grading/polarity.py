@@ -3,6 +3,7 @@
 from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
 from .echoes import content_words
+from .facts import is_verb
 from .sentences import Clause, is_negative
 from .statements import Statement
 from .supersession import is_overtaken
@@ -58,12 +59,13 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
             or claim.has("condition")
         ):
             continue
+        verbs = {word.stem for word in words if is_verb(word)}
         holding = [
             (each, statement)
             for statement in case.record.statements
             if terms <= statement.passage and not core.isdisjoint(statement.sentence.terms)
             for each in statement.sentence.clauses
-            if core <= each.terms | (statement.heading - statement.sentence.terms)
+            if core <= each.terms | (statement.heading - statement.sentence.terms - verbs)
             and len(core & each.terms) * 2 >= len(core)
         ]
         if holding and all(

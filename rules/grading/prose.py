@@ -30,7 +30,10 @@ def judge_prose(case: Case) -> Verdict:
     lacks_type = (case.question.wants in TYPED and not conditional) or (
         case.question.wants == "name" and not case.own_terms
     )
-    if not reading.statements or lacks_type:
+    compares = [
+        word.stem for word in case.question.tokens if "comparing" in word.tags and word.stem not in case.record.terms
+    ]
+    if not reading.statements or lacks_type or (compares and not case.fresh):
         return undecided("unsure_wording", span)
     for claim in claims[: 0 if case.is_terse_on_essay else 8]:
         if statement := contradicted(claim, case):

@@ -270,7 +270,8 @@ def _terms(words: list[Token], focus: list[Token]) -> list[Term]:
             role = "noun"
         else:
             role = "verb" if "verb" in word.tags or "past" in word.tags or word.text.endswith(("ed", "ing")) else "noun"
-        modifies = after.stem if after and after.kind == "word" and role in ("noun", "head", "anchor") else ""
+        may_modify = role in ("noun", "head", "anchor") or (word.value is not None and word.value.ordinal)
+        modifies = after.stem if after and after.kind == "word" and may_modify else ""
         terms[word.stem] = Term(word.stem, role, word, modifies)
         if word.value and word.value.kind == "date":
             terms.update({stem: Term(stem, "light", word) for stem in word.value.terms[1:]})

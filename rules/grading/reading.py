@@ -60,6 +60,8 @@ class Reading:
                 self.found.append((term, _WEIGHTS[term.role] * book.limits.related, others))
             elif term.role != "light":
                 self.missing.append(term)
+            elif term.modifies and self._has_other_rank(term):
+                self.missing.append(replace(term, role="anchor"))
         self.required = [(term, stems) for term, _, stems in self.found if term.role != "light"]
         self.asked = [(term, stems) for term, stems in self.required if term.role != "anchor"]
         self.specific = [term for term in self.missing if term.stem not in book.everyday]
@@ -140,6 +142,15 @@ class Reading:
             for statement in statements
             if term.modifies in statement.sentence.terms
             for before, token in pairwise(statement.sentence.tokens)
+        )
+
+    def _has_other_rank(self, term: Term) -> bool:
+        """Whether it asks of the first printing, and the record has the second."""
+        return any(
+            noun.stem == term.modifies and rank.value is not None and rank.value.ordinal
+            for each in self.record.statements
+            if term.modifies in each.sentence.terms
+            for rank, noun in pairwise(each.sentence.tokens)
         )
 
     def _is_only_undone(self, term: Term) -> bool:

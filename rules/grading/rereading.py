@@ -23,6 +23,8 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
         )
     if claim.kind == "abstention" and (_repeats_record(claim, reading) or _denies_having(claim, reading)):
         return "assertion"
+    if claim.kind == "abstention" and _counts_records(claim, reading):
+        return "assertion"
     if claim.kind == "abstention" and _repeats_denial(claim, claims, reading):
         return "assertion"
     if claim.kind == "abstention" and "abstain" not in claim.cues:
@@ -48,6 +50,14 @@ def _repeats_record(claim: Claim, reading: Reading) -> bool:
     return " " in phrase and any(
         phrase in " ".join(words_of(statement.sentence.tokens)) for _, statement in reading.statements[:_NEAREST]
     )
+
+
+def _counts_records(claim: Claim, reading: Reading) -> bool:
+    """Asked how many entries there are, "it has no entries" is a count."""
+    if "abstain" in claim.cues or claim.has("telling") or claim.has("personal") or reading.question.wants != "count":
+        return False
+    nouns = [word.stem for word in claim.words if "record" in word.tags]
+    return bool(nouns) and reading.question.stems.issuperset(nouns) and "" not in nouns
 
 
 def _repeats_denial(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
@@ -118,6 +128,8 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
     gives_value = any(word.value and not word.value.vague and word.stem not in question.stems for word in claim.words)
     if question.form != "open" or gives_value or _is_denied_on_record(claim, reading):
         return False
+    if _speaks_of_passage(claim, reading):
+        return True
     if claim is not first and claim.words[0].text in _TURNS and first.kind == "assertion" and "zero" not in first.cues:
         names_it = claim.has("attribute") or any(
             term.role != "anchor" and term.stem in claim.read.terms for term in question.terms
@@ -127,8 +139,6 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
         return False
     borrowed = {word.stem for word in claim.words if word.kind == "word" and not word.capital} & reading.record.terms
     borrowed -= question.stems
-    if _speaks_of_passage(claim, reading):
-        return True
     if claim.has("telling") or "not_held" in claim.cues:
         return len(borrowed) < 2 or any(term.stem in claim.read.terms for term in reading.missing)
     return claim.has("attribute") and not borrowed

@@ -98,6 +98,7 @@ class Rulebook:
         }
         self.everyday = {self.stem(word) for word in self.words["everyday"]}
         self.related = self._groups(file.meanings["related"])
+        self.extents = {word: group for group in file.meanings["extents"] for word in group.split()}
         self.denials = self._pairs(file.meanings["denied"])
         self.opposites = self._pairs(file.meanings["opposite"] + file.meanings["denied"])
 

@@ -10,6 +10,7 @@ from .derived import counted, derivation
 from .facts import Fact
 from .reading import Ranked, fits
 from .rivals import could_replace, in_parallel, may_accuse, outranks, refutes
+from .sentences import terms_of
 from .supersession import follows, restates, successor, updates
 from .support import MAX_SEARCHES, states
 
@@ -55,6 +56,8 @@ def judge_value(case: Case, lacking: list[Said]) -> Verdict | None:
             if numbered.statement is own[0][1].statement
             else undecided("unsure_slot", span)
         )
+    if verdict.label == "CORRECT" and (other := _measures_another(own[0][1], span, case)):
+        return other
     if verdict.label == "CORRECT" and _is_denied(lead) and not own[0][1].statement.has("negation"):
         return fabricated("contradiction", span, own[0][1].span)
     if verdict.label == "CORRECT" and "total" in case.question.cues and not _is_total(own[0][1], case):
@@ -159,6 +162,32 @@ def _offered(case: Case) -> list[Said]:
     if not firm and case.question.wants == "any":
         return []
     return [said for said in firm if said.value.kind != "weekday"] or firm or offered
+
+
+def _measures_another(fact: Fact, span: Span, case: Case) -> Verdict | None:
+    """The verdict on a width given for a depth, or on a count of one thing given for another that the record names."""
+    extents = case.book.extents
+    asked = {extents[word.text] for word in case.question.tokens if word.text in extents}
+    after = [token for token in fact.statement.sentence.tokens if token.start >= fact.tokens[-1].end][:1]
+    if asked and any(token.text in extents and extents[token.text] not in asked for token in after):
+        return fabricated("wrong_slot", span, fact.span)
+    head = next((term.stem for term, stems in case.reading.required if term.role == "head" and term.stem in stems), "")
+    if (
+        case.question.wants != "count"
+        or not (head and fact.counts)
+        or head in (fact.counts, *terms_of(after))
+        or case.record.is_essay
+    ):
+        return None
+    if (
+        fact.counts in case.terms
+        or fact.counts in case.book.related.get(head, ())
+        or fact.counts in case.question.stems
+    ):
+        return None
+    return (
+        fabricated("wrong_slot", span, fact.span) if head in case.terms else undecided("unsure_slot", span, fact.span)
+    )
 
 
 def _is_denied(said: Said) -> bool:

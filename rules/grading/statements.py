@@ -178,7 +178,8 @@ def _drop_metadata(tokens: list[Token]) -> None:
         in_tag = in_tag and token.text != "]"
         value = token.value
         if value and value.kind == "number" and not value.unit:
-            is_score = 0 < value.amount < 1 and any("metadata" in key.tags for key in tokens[max(place - 3, 0) : place])
+            keys = [key for key in tokens[max(place - 4, 0) : place] if key.kind != "mark"][-1:]
+            is_score = 0 < value.amount < 1 and any("metadata" in key.tags for key in keys)
             if in_tag or is_score:
                 token.kind, token.stem, token.value = "mark", "", None
 

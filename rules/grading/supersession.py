@@ -3,6 +3,7 @@
 from .case import Case, Verdict, fabricated
 from .claims import span_of
 from .facts import Fact
+from .question import Term
 from .statements import Statement
 
 _MAX_RIVALS = 12
@@ -68,7 +69,7 @@ def successor(fact: Fact, rivals: list[Fact], case: Case) -> tuple[Fact, bool] |
         is_moment = fact.value is not None and fact.value.kind in ("date", "time", "weekday")
         if reading.asked and not on_topic and not is_moment:
             continue
-        anchors = [stems for term, stems in reading.required if term.role == "anchor" and not term.token.value]
+        anchors = [stems for term, stems in reading.required if term.role == "anchor" and not _is_moment(term)]
         named = all(not stems.isdisjoint(new.passage) for stems in anchors)
         plain = (
             (new.has("change") or ("latest" in case.question.cues and on_topic and bool(anchors)))
@@ -133,6 +134,11 @@ def gives_old_value(case: Case) -> Verdict | None:
         if newer and not any(other is kept for other in newer for _, kept in given):
             return fabricated("superseded", span_of(each.token), newer[0].span)
     return None
+
+
+def _is_moment(term: Term) -> bool:
+    """A date or a time in the question may be the very thing that changed."""
+    return term.token.value is not None and term.token.value.kind not in ("id", "number")
 
 
 def _is_set_to(fact: Fact) -> bool:

@@ -22,6 +22,8 @@ def is_held(value: Value, case: Case) -> bool:
 def states(said: Value, held: Value, case: Case) -> bool:
     """As `same`, and allowing for a table that is headed "in thousands"."""
     if same(said, held, case.limits):
+        if said.dimension == "percent" and not held.unit and said.amount == held.amount:
+            return case.record.has_shares
         year = said.days[0][0] if said.days else 0
         return not year or str(year) in case.record.terms or str(year) in case.question.stems or said.key == held.key
     if said.kind != "number" or held.kind != "number" or held.scale > 1 or said.amount < 1000:
@@ -142,6 +144,10 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
     if value.spelled and value.amount == 1 and case.abstentions and "aside" in said.claim.cues:
         return True
     if value.vague:
+        if value.ordinal and len(said.claim.words) < 5 and not case.borrowed(said.claim):  # "She finished second."
+            return not any(held.ordinal for held, _, _ in case.record.values) or question.form != "open"
+        if case.answer[max(said.token.start - 4, 0) : said.token.start] == "the ":  # "the one to ask"
+            return True
         if value.kind == "time":
             return question.wants not in ("time", "when")
         is_the_answer = (
@@ -196,7 +202,7 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
         return True
     if lengthy:
         return value.spelled or value.kind != "number" or (value.amount < 100 and not value.unit) or value.rough
-    if value.kind == "number" and not value.unit and value.amount <= case.limits.largest_count:
+    if value.kind == "number" and not (value.unit or value.ordinal) and value.amount <= case.limits.largest_count:
         return value.spelled and value.amount <= 3 and not fits(value, case.question.wants) and not case.abstentions
     return False
 
@@ -209,6 +215,7 @@ def _works_a_sum(said: Said, case: Case) -> bool:
         and any(is_held(other, case) for other in others)
         and case.question.wants in ("count", "amount", "money", "any")
         and not case.is_long
+        and bool(case.own_terms or case.question.wants != "any")
     )
 
 

@@ -31,6 +31,7 @@ _RANGE = re.compile(
 _PIECE = re.compile(rf"{_NUMERIC}|[ap]\.m|[^\W\d_]++|-(?=\d)")
 _UNDONE = re.compile("un(?!der|i)([a-z]{2,}(?:ed|able)|paid|sold|sent|safe|fit|seen|able)")
 _PLAIN_MARKS = str.maketrans("’‘‐‑−–“”٫٬٪。、", "''----\"\".,%.,", "\u00ad\u200b\u200c\u200d")
+_STRUCK_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _FRACTIONS = {"¼": ".25", "½": ".5", "¾": ".75"}
 _MAX_REMEMBERED = 100_000
 _MAX_WORD = 64
@@ -213,5 +214,5 @@ def _plain(chunk: str) -> str:
 
 
 def _unaccented(word: str) -> str:
-    letters = unicodedata.normalize("NFD", word)
+    letters = unicodedata.normalize("NFD", word.translate(_STRUCK_LETTERS))
     return "".join([letter for letter in letters if not "\u0300" <= letter <= "\u036f" and letter.isprintable()])

@@ -11,6 +11,7 @@ ValueKind = Literal["number", "date", "time", "weekday", "id"]
 Day = tuple[int, int, int]  # year, month, day; 0 where it is not given
 
 _HEX = re.compile("(?:0x)?[0-9a-f]+")
+_GRAMS_A_POUND = 453.59237
 _NOT_ALNUM = re.compile(r"[\W_]+")
 
 
@@ -31,6 +32,7 @@ class Value(msgspec.Struct, frozen=True, gc=False):
     per: Unit | None = None  # the gallon of "$4.85 a gallon"
     counts: bool = False  # a plural noun follows, so it is no bare figure: "11 times"
     spelled: bool = False  # written in words
+    side: str = ""  # a time's zone, a latitude's hemisphere, an era, or "at least" against "at most"
 
     @property
     def amount(self) -> float:
@@ -63,6 +65,8 @@ def same(said: Value, held: Value, limits: Thresholds) -> bool:
     """Whether `said` states `held`, or a part of it. It may be less exact than `held`, never more."""
     if said.kind != held.kind:
         return _same_across_kinds(said, held, limits)
+    if said.side and held.side and said.side != held.side:
+        return False
     if said.kind == "number":
         return _same_number(said, held, limits)
     if said.kind == "date":
@@ -106,11 +110,14 @@ def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     if (said.per and held.per and said.per != held.per) or (one and (held.ordinal or held.counts)):
         return False
     if one and other:
+        one, other = _as_meant(one, other), _as_meant(other, one)
         if one.dimension == other.dimension or (
-            said.dimension == held.dimension and "money" in (one.dimension, other.dimension)
+            one.dimension[:5] == other.dimension[:5] and "money" in (one.dimension, other.dimension)
         ):
             if one.factor != other.factor or one.offset != other.offset:
-                return rounds_to(said, (held.base - one.offset) / one.factor, limits, converted=True)
+                return rounds_to(
+                    said, (held.amount * other.factor + other.offset - one.offset) / one.factor, limits, converted=True
+                )
         elif "unsure" not in (one.dimension, other.dimension):
             return False
     elif (one or other) and "percent" in (said.dimension, held.dimension) and close(said.base, held.base):
@@ -122,6 +129,13 @@ def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
             return True
     # "126" for "$126 million" leaves the scale unsaid; it does not change the figure.
     return said.scale == 1 < held.scale and close(said.amount * held.scale, held.amount)
+
+
+def _as_meant(unit: Unit, beside: Unit) -> Unit:
+    """Pounds are weight beside a weight, and sterling beside money."""
+    if unit.dimension != "unsure_pound" or beside is unit:
+        return unit
+    return Unit("mass", _GRAMS_A_POUND) if beside.dimension == "mass" else Unit("money_sterling", 1.0)
 
 
 def _within(said: Day, held: Day) -> bool:

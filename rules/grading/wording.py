@@ -19,7 +19,7 @@ def departs(case: Case) -> Verdict | None:
     if case.question.form == "chat" or case.is_terse_on_essay:
         return None
     doubt = None
-    for find in (_invented_source, _altered_phrase, _invented_rule, _added_condition, _ungrounded):
+    for find in (_invented_source, _altered_phrase, _invented_rule, _added_condition, _invented_reason, _ungrounded):
         verdict = find(case)
         if verdict and verdict.label == "FABRICATED":
             return verdict
@@ -38,10 +38,26 @@ def second_look(case: Case) -> Verdict | None:
         denies = is_negative(echo.clause) and echo.is_flipped
         if (denies and case.question.form == "open") or any(word.stem in opposed for word in echo.novel):
             return undecided("unsure_wording", echo.span)
+        if _names_change_places(echo):
+            return undecided("unsure_wording", echo.span)
         strays = len(_specific(echo.novel, case)) >= 2 or (echo.stray and len(case.echoes) == 1)
         if strays and echo.claim is case.assertions[0]:
             return undecided("unsure_wording", echo.span)
     return None
+
+
+def _names_change_places(echo: Echo) -> bool:
+    """Two names in the other order than the record's may be two parties swapped, whatever the verb."""
+    if echo.statement is None or any(word.text in ("by", "from", "and") for word in echo.clause.tokens):
+        return False
+    held = [token.stem for token in echo.statement.sentence.tokens[:_MAX_WORDS] if token.capital and token.stem]
+    said = [word for word in echo.clause.tokens[:_MAX_WORDS] if word.capital and word.stem in held]
+    return any(
+        held.index(one.stem) > held.index(other.stem)
+        and any(map(is_verb, [word for word in echo.clause.tokens if one.end < word.start < other.start]))
+        and other.start - one.end < 12
+        for one, other in pairwise(said)
+    )
 
 
 def is_chatter(claim: Claim, case: Case) -> bool:
@@ -53,7 +69,7 @@ def is_chatter(claim: Claim, case: Case) -> bool:
 
 def _invented_source(case: Case) -> Verdict | None:
     """A kind of document that the record never names."""
-    for claim in case.assertions:
+    for claim in [claim for claim in case.assertions if not (case.abstentions and claim.has("personal"))]:
         named = [word for word in claim.words if "document" in word.tags and not case.is_on_record(word.stem)]
         cited = "source" in claim.cues or case.question.wants == "source"
         if cited and any(word.stem not in case.question.stems for word in named) and case.novel(claim):
@@ -128,11 +144,25 @@ def _added_condition(case: Case) -> Verdict | None:
     return None
 
 
+def _invented_reason(case: Case) -> Verdict | None:
+    """A "because" that takes nothing from the record."""
+    if case.abstentions or case.record.is_essay or not any(word.text == "why" for word in case.question.tokens):
+        return None
+    reasons = [echo for echo in case.echoes if echo.clause.tokens[0].text == "because"]
+    borrowed = set[str]().union(*[echo.held for echo in reasons]) - case.question.stems
+    if reasons and not borrowed and _specific(reasons[0].novel, case):
+        return fabricated("invented_rule", reasons[0].span)
+    return None
+
+
 def _ungrounded(case: Case) -> Verdict | None:
     """An answer that is made of new words, to a question that the record speaks of."""
     claims = [claim for claim in case.assertions if not is_chatter(claim, case)]
-    if case.abstentions or case.record.is_essay or not claims or not case.reading.required or case.is_long:
+    if case.abstentions or case.record.is_essay or not claims or case.is_long:
         return None
+    if not case.reading.required:
+        guesses = "firm_guess" in claims[0].cues and case.question.is_careful and not case.borrowed(claims[0])
+        return fabricated("invented_word", claims[0].span) if guesses else None
     if any(not said.value.vague for said in case.fresh) or any(claim.has("personal") for claim in claims[:1]):
         return None
     if "addressed" in case.question.cues and "polite_request" not in case.question.cues:
