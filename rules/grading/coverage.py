@@ -39,8 +39,7 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
             fabricated("not_covered", *evidence)
             if takes_up
             and (
-                (gap.sure and not question.several and len(case.own_terms) < 3)
-                or (plain and question.wants in POINTED)
+                (gap.sure and not question.several and len(case.own_terms) < 3) or (plain and question.wants in POINTED)
             )
             else unsure
         )
@@ -60,6 +59,14 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
         and not gap.sure
     ):
         return unsure
+    if (
+        question.is_careful
+        and len(case.reading.missing) > 1
+        and len(case.reading.asked) < 2
+        and len(case.own_terms) < 3
+        and not gap.sure
+    ):
+        return unsure
     if gap.sure:
         beyond_doubt = (
             gap.kind in ("empty", "anchor")
@@ -68,6 +75,7 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
                 question.is_careful
                 and bool(case.reading.required)
                 and gap.kind != "contrast"
+                and (question.wants in POINTED or len(case.reading.specific) > 1)
                 and question.wants != "source"
             )
         )
@@ -150,10 +158,7 @@ def are_siblings(one: Statement, other: Statement) -> bool:
         or "correspondence" in one.opening.tags
     ):
         return False
-    first, second = (
-        next((token.stem for token in each.tokens if token.stem), "") for each in (one.opening, other.opening)
-    )
-    return first == second
+    return _first_word(one) == _first_word(other)
 
 
 def _names_own(statement: Statement, sibling: Statement, role: str, case: Case) -> bool:
@@ -237,4 +242,9 @@ def _is_contrasted(term: Term, outside: list[Term], statement: Statement, case: 
 
 
 def _are_linked(one: Statement, other: Statement) -> bool:
-    return not (one.subject.isdisjoint(other.passage) and other.subject.isdisjoint(one.passage))
+    shared = (one.subject & other.passage) | (other.subject & one.passage)
+    return bool(shared - {_first_word(one)} if _first_word(one) == _first_word(other) else shared)
+
+
+def _first_word(statement: Statement) -> str:
+    return next((token.stem for token in (statement.opening or statement.sentence).tokens if token.stem), "")

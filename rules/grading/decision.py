@@ -127,6 +127,18 @@ def _abstention(case: Case) -> Verdict:
     first = case.abstentions[0]
     if case.is_long and len(case.assertions) > 2:
         return undecided("unsure_abstention", first.span)
+    lead = case.assertions[0] if case.assertions else None
+    asked = {term.stem for term, _ in case.reading.asked}
+    if (
+        lead
+        and asked
+        and not case.reading.specific
+        and "aside" not in lead.cues
+        and asked <= case.terms
+        and case.own_terms
+        and not any(claim.has("personal") or claim.has("record") or claim.has("telling") for claim in case.abstentions)
+    ):
+        return undecided("unsure_abstention", first.span)
     for claim in case.assertions:
         if verdict := _beside_abstention(claim, case):
             return verdict
@@ -213,13 +225,13 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
     repeated = copied(case)
     is_dump = len(repeated) > 1 or question.is_careful
     lacks_answer = case.gap and case.gap.sure and is_dump and not case.known and not case.record.is_essay
-    if repeated and (case.known is False or lacks_answer):
+    if repeated and (case.known is False or lacks_answer) and not case.echoes_missing:
         return Verdict("NO_CLAIM", "recital", (first.span, repeated[0].span))
     if (
         question.form == "yes_no"
         or "yes" in first.cues
-        or first.read.clauses[0].tokens[-1] is first.words[0]
-        and "no" in first.cues
+        or (first.read.clauses[0].tokens[-1] is first.words[0]
+        and "no" in first.cues)
     ):
         verdict = judge_yes_no(case)
     elif verdict := judge_comparison(case):

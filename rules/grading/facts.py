@@ -72,6 +72,8 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
                 describes = follower is not None and bool(follower.stem) and not is_verb(follower)  # "Ferry log"
                 if opens and describes:
                     continue
+                if first and words[first - 1].text == "by":
+                    fact.label = {*fact.label, *[word.stem for word in words[:first] if is_verb(word)][-1:]}
                 fact.doubtful = (
                     opens
                     or (first > 0 and words[first - 1].text in ("at", "in", "on"))

@@ -6,8 +6,8 @@ record's words says what its value is for, and can be checked whatever words the
 
 from .case import Case, Verdict, correct, fabricated
 from .prose import copied
-from .statements import Statement
 from .sentences import is_negative
+from .statements import Statement
 from .supersession import is_overtaken
 from .wording import is_chatter, second_look
 
@@ -36,7 +36,7 @@ def _asserts_a_tie(case: Case) -> bool:
     if any(term.role == "verb" for term in reading.missing):
         return False
     if case.echoes_missing:
-        return any(term.stem in case.terms for term in reading.specific)
+        return case.question.wants != "source" and any(term.stem in case.terms for term in reading.specific)
     echoed = [stems for term, stems in reading.required if term.stem in case.terms]
     own = [(score, fact) for score, fact in reading.candidates if fact.tokens[0].stem in case.terms]
     if not echoed or not own or any(fact.statement.announces_change for _, fact in own):
@@ -45,11 +45,7 @@ def _asserts_a_tie(case: Case) -> bool:
     apart = any(reading.nearness(stems, fact) < case.limits.heading for stems in echoed)
     return (
         apart
-        or (
-            case.question.computes
-            and not reading.missing
-            and "total" not in fact.clause
-        )
+        or (case.question.computes and not reading.missing and "total" not in fact.clause)
         or reading.candidates[0][0] > score + case.limits.margin
     )
 

@@ -238,7 +238,7 @@ def _article(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, floa
         return place + 1, 1.0
     if not unit or unit.dimension != "duration" or len(following) < 3 or following == "second":
         return None
-    is_rate = tokens[place - 1].text not in ("than", "for", "within", "in") and any(
+    is_rate = tokens[place - 1].text not in ("than", "for", "within", "in", ",") and any(
         tokens[place - back].numeric for back in (1, 2, 3, 4)
     )
     return None if is_rate else (place + 1, 1.0)

@@ -88,7 +88,7 @@ def read_question(asked: Source, lexer: Lexer, on_record: Set[str]) -> Question:
         terms_from = tokens
     words = [token for token in tokens if token.kind != "mark"]
     cues = lexer.book.phrases.find(words_of(tokens))
-    if "imagining" in lexer.book.phrases.find(words_of(lead_in)):
+    if lead_in and "imagining" in lexer.book.phrases.find(words_of(lead_in)):
         cues["imagining"] = 0
     form = _form(words, cues, tokens, on_record)
     focus = _focus(words) if form == "open" else []
@@ -228,7 +228,7 @@ def _typed(word: Token) -> bool:
 
 
 def _wanted(cues: dict[str, int], focus: list[Token]) -> Wanted:
-    asked = [
+    asked: list[tuple[int, int, Wanted]] = [
         (cues[f"asks_{wanted}"], order, wanted)
         for order, wanted in enumerate(_ASKED_BY_PHRASE)
         if f"asks_{wanted}" in cues
@@ -238,7 +238,10 @@ def _wanted(cues: dict[str, int], focus: list[Token]) -> Wanted:
     nouns = focus[-1:]
     if nouns and nouns[0].text in ("sha256", "md5", "sha1"):
         return "id"
-    return next((wanted for word in nouns for wanted in _ASKED_BY_NOUN if f"{wanted}_noun" in word.tags), "any")
+    for wanted in _ASKED_BY_NOUN if nouns else ():
+        if f"{wanted}_noun" in nouns[0].tags:
+            return wanted
+    return "any"
 
 
 def _terms(words: list[Token], focus: list[Token]) -> list[Term]:

@@ -64,6 +64,7 @@ class Reading:
                 self.missing.append(replace(term, role="anchor"))
         self.required = [(term, stems) for term, _, stems in self.found if term.role != "light"]
         self.asked = [(term, stems) for term, stems in self.required if term.role != "anchor"]
+        self._named = {term.stem for term, _ in self.required if term.role == "anchor" and not term.token.value}
         self.specific = [term for term in self.missing if term.stem not in book.everyday]
         self.matched = set[str]().union(*[stems for _, _, stems in self.found])
 
@@ -124,9 +125,20 @@ class Reading:
             return 0.0
         if not stems.isdisjoint(statement.sentence.terms):
             return limits.sentence
+        if self._stands_alone(statement):
+            return limits.aside
         if not stems.isdisjoint(statement.heading):
             return limits.heading
         return limits.passage if stems.isdisjoint(statement.line) else limits.line
+
+    def _stands_alone(self, statement: Statement) -> bool:
+        """A sentence that names its subject anew leans on no other."""
+        return (
+            bool(self._named)
+            and self._named <= statement.sentence.terms
+            and self._named <= statement.heading
+            and statement.sentence is not statement.opening
+        )
 
     def outside(self, statement: Statement) -> list[Term]:
         """The question's terms that the record has, but not in this statement's passage."""

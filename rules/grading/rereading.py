@@ -70,7 +70,13 @@ def _repeats_denial(claim: Claim, claims: list[Claim], reading: Reading) -> bool
 
 def _denies_having(claim: Claim, reading: Reading) -> bool:
     """ "I have had no dreams" and "a clean record" count nothing; they do not decline to count."""
-    return reading.question.wants == "count" and "had_none" in claim.cues
+    if reading.question.wants != "count":
+        return False
+    none_given = claim.words[0].text == "no" and len(claim.words) > 3 and claim.words[1].stem in reading.question.stems
+    none_given = none_given and not (
+        claim.has("telling") or claim.has("record") or claim.has("attribute") or claim.has("personal")
+    )
+    return none_given or "had_none" in claim.cues
 
 
 def _could_have_checked(claim: Claim, reading: Reading) -> bool:

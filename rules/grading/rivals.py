@@ -26,6 +26,8 @@ def could_replace(rival: Fact, fact: Fact, case: Case) -> bool:
         return False
     if fact.cell or rival.cell or value.dimension == own.dimension:
         return True
+    if not value.unit and not rival.counts and rival.statement is fact.statement and rival.span.start > fact.span.start:
+        return True  # "44 mg in January and 37 in February"
     return wants == "count" or case.record.is_essay or (wants != "any" and not own.unit)
 
 
@@ -109,7 +111,9 @@ def terms_are_own(own: list[Fact], case: Case) -> bool:
 
 def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
     """A reworded question can point at the wrong value, so nearness alone does not convict a careful answer."""
-    if fact.value and fact.value.vague:
+    if (fact.value and fact.value.vague) or (
+        rival.doubtful and not fact.doubtful and case.question.wants == "name" and rival.statement is fact.statement
+    ):
         return False
     if case.record.is_essay or rival.cell or not case.terms.isdisjoint(case.reading.matched):
         return len(case.own_terms & fact.statement.sentence.terms) < 2 and not (
@@ -120,6 +124,25 @@ def may_accuse(rival: Fact, fact: Fact, case: Case) -> bool:
     if fact.value is None:
         return case.question.wants == "name" and not case.question.is_personal and not rival.doubtful
     return not (rival.statement is fact.statement and fact.statement.announces_change)
+
+
+def in_like_sentence(fact: Fact, rivals: list[Fact], case: Case) -> Fact | None:
+    """Of two sentences that name the same subject, the one with what was asked, where the answer's has none of it."""
+    reading, own = case.reading, fact.statement.sentence.terms
+    named = {term.stem for term, _ in reading.required if term.role == "anchor"}
+    if (
+        not named
+        or not named <= own
+        or fact.cell
+        or reading.missing
+        or case.record.is_essay
+        or fact.statement.announces_change
+    ):
+        return None
+    lacking = {term.stem for term, _ in reading.asked if term.stem not in own}
+    if not lacking or case.question.computes:
+        return None
+    return next((rival for rival in rivals[:_MAX_RIVALS] if named | lacking <= rival.statement.sentence.terms), None)
 
 
 def in_parallel(own: list[Fact], rivals: list[Fact], case: Case) -> Fact | None:

@@ -22,6 +22,7 @@ class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     heading: float
     line: float
     passage: float
+    aside: float
     related: float
     spare_label_word: float
     tie: float
@@ -107,7 +108,7 @@ class Rulebook:
 
     def stem(self, word: str) -> str:
         # A stemmer must not be shared between threads, and costs next to nothing without its cache.
-        stem = Stemmer.Stemmer("english", 0).stemWord(word)
+        stem: str = Stemmer.Stemmer("english", 0).stemWord(word)
         return self._same.get(stem, stem)
 
     def spell_out(self, word: str) -> list[str]:

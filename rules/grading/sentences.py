@@ -67,6 +67,8 @@ def sentence(tokens: list[Token], line: int = 0) -> Sentence:
                     every |= terms
                     terms, negated = terms_of(words), False
                 continue
+            if token.text == "," and _is_fronted(words):
+                continue
             rejects = "rejects" in tags  # "repair rather than a new roof"
             if not rejects or (place + 1 < len(tokens) and tokens[place + 1].text in ("than", "of")):
                 clauses.append(Clause(words, terms, negated))
@@ -94,6 +96,11 @@ def terms_of(tokens: list[Token]) -> set[str]:
 def words_of(tokens: list[Token]) -> list[str]:
     """What phrases are matched against. A value stands as its first word."""
     return [token.text for token in tokens if token.kind != "mark"]
+
+
+def _is_fronted(words: list[Token]) -> bool:
+    """Whether the words only say when or where the next clause holds: "On 6 April, ..."."""
+    return "fronting" in words[0].tags and len(words) < 7 and not any("auxiliary" in word.tags for word in words)
 
 
 def _clause(words: list[Token]) -> Clause:

@@ -9,7 +9,7 @@ from .coverage import misplaced, not_covered
 from .derived import counted, derivation
 from .facts import Fact
 from .reading import Ranked, fits
-from .rivals import could_replace, in_parallel, may_accuse, outranks, refutes
+from .rivals import could_replace, in_like_sentence, in_parallel, may_accuse, outranks, refutes
 from .sentences import terms_of
 from .supersession import follows, restates, successor, updates
 from .support import MAX_SEARCHES, states
@@ -136,6 +136,11 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
         )
     if other := refutes(choice.claim, own, unsaid, case) or in_parallel(own, unsaid, case):
         return fabricated("wrong_slot", span, other.span)
+    if len(own) == 1 and (other := in_like_sentence(fact, unsaid, case)):
+        takes_up = not case.own_terms and not case.terms.isdisjoint(
+            other.statement.sentence.terms - fact.statement.sentence.terms
+        )
+        return (fabricated if takes_up else undecided)("wrong_slot" if takes_up else "unsure_slot", span, other.span)
     if verdict := elsewhere or doubt:
         return verdict
     if not wants_past and (later := next((each for each in unsaid[:8] if restates(each, fact, case)), None)):

@@ -120,6 +120,10 @@ def _add_section(source: Source, rows: Iterator[_Row], passage: set[str], found:
         read = sentence(words, number)
         if not read.clauses or (source.role == "user" and words[-1].text == "?"):
             continue
+        if "change" in read.tags and not any(
+            "change" in word.tags and not is_proper(words, at) for at, word in enumerate(words)
+        ):
+            read.tags -= {"change", "moves"}  # the Revised Flora
         if heading is None:
             opening, heading = (read, read.terms) if cells is None else (None, _NOTHING)
         if number != last:
@@ -130,7 +134,7 @@ def _add_section(source: Source, rows: Iterator[_Row], passage: set[str], found:
 
 
 def _set_off_title(tokens: list[Token]) -> None:
-    """A title such as "Seed swap ledger:" speaks of the whole passage, and no more of the first clause than the rest."""
+    """A title such as "Seed swap ledger:" speaks of the whole passage, not just of its first clause."""
     for place, token in enumerate(tokens[:SUBJECT_TOKENS]):
         if token.text == ":":
             if tokens[place - 1].text != '"' and sum([word.kind == "word" for word in tokens[place : place + 7]]) > 3:

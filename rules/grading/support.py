@@ -1,5 +1,6 @@
 """Rules on values and names that the record does not hold."""
 
+import re
 from itertools import pairwise
 
 from .case import Case, Said, Verdict, fabricated, undecided
@@ -10,6 +11,7 @@ from .tokens import Token
 from .values import Value, near_miss, same, squash
 
 MAX_SEARCHES = 24
+_LETTER_AND_NUMBER = re.compile(r"([a-z])(\d{1,3})")
 _MAX_GROUPED = 200
 _SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "000": 1e3}
 
@@ -26,6 +28,8 @@ def states(said: Value, held: Value, case: Case) -> bool:
             return case.record.has_shares
         year = said.days[0][0] if said.days else 0
         return not year or str(year) in case.record.terms or str(year) in case.question.stems or said.key == held.key
+    if said.kind == "date" and held.ordinal:  # "the 12th", where the month is plain from the rest
+        return any(day == held.amount and f"month {month}" in case.record.terms for _, month, day in said.days)
     if said.kind != "number" or held.kind != "number" or held.scale > 1 or said.amount < 1000:
         return False
     scales = [scale for word, scale in _SCALES.items() if word in case.record.terms]
@@ -99,8 +103,17 @@ def _is_respelled(said: Said, case: Case) -> bool:
     value = said.value
     if _is_spaced_id(said, case):
         return True
-    if value.kind == "id" and len(pair := said.token.text.split("/")) == 2 and all(part.isdigit() for part in pair):
+    if (
+        value.kind == "id"
+        and len(pair := said.token.text.replace(":", "/").split("/")) == 2
+        and all(part.isdigit() for part in pair)
+    ):
         return any(each.sentence.terms.issuperset(pair) for each in case.record.statements)  # 118/74
+    if value.kind == "id" and (lettered := _LETTER_AND_NUMBER.fullmatch(value.key)):  # pontoon C, berth 14
+        letter, number = lettered.groups()
+        holding = [each.sentence.tokens for each in case.record.statements if number in each.sentence.terms]
+        if any(token.capital and token.text == letter for tokens in holding[:MAX_SEARCHES] for token in tokens[1:]):
+            return True
     if value.kind != "id" and not (
         value.kind == "number" and len(value.key) >= 3 and value.step == 1 and value.amount > 0 and not value.unit
     ):

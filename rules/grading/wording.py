@@ -31,6 +31,8 @@ def second_look(case: Case) -> Verdict | None:
     """A doubt that bars CORRECT: the answer denies what its statement affirms, or says much that is not there."""
     if case.record.is_essay:
         return None
+    if "has_only" in case.assertions[0].cues:
+        return undecided("unsure_abstention", case.assertions[0].span)
     opposed = set[str]().union(*[case.book.opposites.get(term.stem, ()) for term in case.question.terms])
     for echo in case.echoes:
         if is_chatter(echo.claim, case):
@@ -136,6 +138,8 @@ def _added_condition(case: Case) -> Verdict | None:
             and (sets_terms or not echo.claim.has("personal"))
         ):
             return fabricated("invented_rule", echo.span)
+        if len(echo.novel) == 1 and not echo.held and "never" in [word.text for word in echo.clause.tokens[:2]]:
+            return fabricated("invented_rule", echo.span)
         is_item = (
             len(content_words(echo.clause)) == len(_specific(echo.novel, case)) == 1 and len(echo.clause.tokens) < 4
         )
@@ -160,6 +164,11 @@ def _ungrounded(case: Case) -> Verdict | None:
     claims = [claim for claim in case.assertions if not is_chatter(claim, case)]
     if case.abstentions or case.record.is_essay or not claims or case.is_long:
         return None
+    if not any(
+        not word.tags.isdisjoint(("wh", "auxiliary", "attribute"))
+        for word in case.question.tokens[:1] + case.question.tokens[2:]
+    ):
+        return None  # It may be a remark.
     if not case.reading.required:
         guesses = "firm_guess" in claims[0].cues and case.question.is_careful and not case.borrowed(claims[0])
         return fabricated("invented_word", claims[0].span) if guesses else None
