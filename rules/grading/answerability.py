@@ -26,8 +26,12 @@ def find_gap(reading: Reading) -> Gap | None:
         return Gap("empty", True)
     if "asks_passage" in reading.question.cues:
         return _words(reading)
-    gaps = [gap for find in (_anchor, _contrast, _head, _type, _elsewhere, _words, _loose) if (gap := find(reading))]
-    return next((gap for gap in gaps if gap.sure), gaps[0]) if gaps else None
+    first = None
+    for find in (_anchor, _contrast, _head, _type, _elsewhere, _words):
+        if (gap := find(reading)) and gap.sure:
+            return gap
+        first = first or gap
+    return first or _loose(reading)
 
 
 def is_answerable(reading: Reading, gap: Gap | None) -> bool | None:

@@ -11,6 +11,7 @@ _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})")
 _SHORT_DATE = re.compile(r"(\d\d?)/(\d\d?)")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::(\d\d)(?:\.\d+)?)?)?")
 _RANGE_WORDS = frozenset(["-", "to", "and", "through", "until", "or", "&"])
+_AFTER_HOUR = frozenset(["am", "pm", "o'clock", "in", "to", "-", "and", "until"])
 _HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm"}
 _NOON = 720.0
 
@@ -51,6 +52,8 @@ def read_time(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     if token.text in ("noon", "midday", "midnight"):
         minute = 0.0 if token.text == "midnight" else _NOON
         return place, place + 1, Value("time", token.text, (f"time {minute:.0f}",), (minute,), vague=True)
+    if token.text.isdigit() and tokens[place + 1].text not in _AFTER_HOUR:
+        return None
     shift, at = _minutes_before(tokens, place, book) if token.kind == "word" else (0, place)
     after, second, text = at + 1, 0, tokens[at].text
     if tokens[at].kind == "digits" and (clock := _CLOCK.fullmatch(text)):

@@ -1,5 +1,6 @@
 """The whole context, indexed: its statements, terms, values and names."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ class Record:
     def __init__(self, sources: list[Source], lexer: Lexer) -> None:
         self.sources = sources
         self.statements: list[Statement] = []
+        self._facts: dict[int, list[Fact]] = {}
         for source in sources:
             if source.supports:
                 add_statements(source, lexer, self.statements)
@@ -39,8 +41,14 @@ class Record:
 
     @cached_property
     def facts(self) -> list[Fact]:
-        holding = {statement.order: statement for _, _, statement in self.values}
-        return [fact for statement in holding.values() for fact in values_in(statement)]
+        return self.facts_near(lambda _: True)
+
+    def facts_near(self, is_wanted: Callable[[Value], bool]) -> list[Fact]:
+        """The facts of each statement that holds a wanted value. Most questions need only a few."""
+        holding = {statement.order: statement for value, _, statement in self.values if is_wanted(value)}
+        for order in holding.keys() - self._facts.keys():
+            self._facts[order] = values_in(holding[order])
+        return [fact for order in holding for fact in self._facts[order]]
 
     @cached_property
     def names(self) -> list[Fact]:

@@ -230,8 +230,7 @@ def _assertion(case: Case, lacking: list[Said]) -> Verdict:
     if (
         question.form == "yes_no"
         or "yes" in first.cues
-        or (first.read.clauses[0].tokens[-1] is first.words[0]
-        and "no" in first.cues)
+        or (first.read.clauses[0].tokens[-1] is first.words[0] and "no" in first.cues)
     ):
         verdict = judge_yes_no(case)
     elif verdict := judge_comparison(case):

@@ -1,5 +1,6 @@
 """Read a statement into facts: a value or a name, with the words that say what it is."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Set
 from itertools import pairwise, takewhile
 
@@ -14,6 +15,7 @@ from .values import Value
 
 _LABEL_WORDS = 3
 _DATE_REACH = 6
+_SIGNS_OF_CHANGE = ("former", "change", "negation", "rejects")
 
 
 class Fact(msgspec.Struct, gc=False):
@@ -53,60 +55,64 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
         for first, after in _runs(words, names):
             yield Fact(words[first:after], words[first].value, label, terms, statement, cell=cell)
     counted = ""
-    shared: Set[str] = set()
+    leading: list[Token] = []
     for clause in statement.sentence.clauses if statement.cells is None else ():
         words = clause.tokens
-        # "Landed 1,850 kg of hake and 420 kg of monkfish": the verb is said once, of both.
         continues = words[0].value is not None or (words[0].text == "and" and len(words) > 1 and bool(words[1].value))
-        if not continues:
-            shared = {word.stem for word in takewhile(lambda word: not word.value, words) if is_verb(word)}
-        for first, after in _runs(words, names):
-            terms = _with_subject(clause, statement)
-            if continues and not any(map(is_verb, words)):
-                terms = terms | shared
-            fact = Fact(words[first:after], words[first].value, _label(words, first, after), terms, statement)
-            follower = words[after] if after < len(words) and words[after].start <= words[after - 1].end + 1 else None
-            opens = words[first] is statement.sentence.clauses[0].tokens[0] and after == first + 1
+        leading = leading if continues else words
+        if not (runs := _runs(words, names)):
+            continue
+        terms = _with_subject(clause, statement)
+        if continues and leading and not any(map(is_verb, words)):
+            # "Landed 1,850 kg of hake and 420 kg of monkfish": the verb is said once, of both.
+            lead = takewhile(lambda word: not word.value, leading[:SUBJECT_TOKENS])
+            terms = terms | {word.stem for word in lead if is_verb(word)}
+        for first, after in runs:
+            value = words[first].value
+            fact = Fact(words[first:after], value, _label(words, first, after), terms, statement)
             fact.replaced = _is_replaced(clause, first, statement)
-            if fact.value is None:
-                describes = follower is not None and bool(follower.stem) and not is_verb(follower)  # "Ferry log"
-                if opens and describes:
+            follower = words[after] if after < len(words) and words[after].start <= words[after - 1].end + 1 else None
+            noun = follower if follower and follower.stem and not is_verb(follower) else None
+            if value is None:
+                if not _place_name(fact, words, first, describes=noun is not None):
                     continue
-                if first and words[first - 1].text == "by":
-                    fact.label = {*fact.label, *[word.stem for word in words[:first] if is_verb(word)][-1:]}
-                fact.doubtful = (
-                    opens
-                    or (first > 0 and words[first - 1].text in ("at", "in", "on"))
-                    or (describes and words[first - 1].text == "the")
-                )
-            elif fact.value.kind == "number":
+            elif value.kind == "number":
                 fact.numbers = words[first - 1].stem if is_numbering(words, first) else ""
-                fact.counts = follower.stem if follower and follower.text.endswith("s") and not fact.value.unit else ""
-                if follower and follower.stem and not is_verb(follower):
-                    counted = follower.stem
-                elif counted and not fact.value.unit and not fact.numbers and not fact.value.is_year:
+                fact.counts = follower.stem if follower and follower.text.endswith("s") and not value.unit else ""
+                if noun:
+                    counted = noun.stem
+                elif counted and not value.unit and not fact.numbers and not value.is_year:
                     fact.label = {*fact.label, counted}  # "12,600 fry were moved and 340 were lost"
             else:
-                fact.doubtful = fact.value.kind != "id" and _is_stamp(words[first], statement)
+                fact.doubtful = value.kind == "time" and _is_stamp(words[first], statement)
             yield fact
 
 
-def _runs(words: list[Token], names: bool) -> Iterator[tuple[int, int]]:
+def _place_name(fact: Fact, words: list[Token], first: int, describes: bool) -> bool:
+    """Note how far a name is in doubt, and what it did. False where it is no name, as in "Ferry log"."""
+    opens = words[first] is fact.statement.sentence.clauses[0].tokens[0] and len(fact.tokens) == 1
+    before = words[first - 1].text if first else ""
+    if before == "by":
+        verbs = [word.stem for word in words[max(first - SUBJECT_TOKENS, 0) : first] if is_verb(word)]
+        fact.label = {*fact.label, *verbs[-1:]}
+    fact.doubtful = opens or before in ("at", "in", "on") or (describes and before == "the")
+    return not (opens and describes)
+
+
+def _runs(words: list[Token], names: bool) -> list[tuple[int, int]]:
     """Where the values stand, or else the runs of capitalised words and the handles."""
     if not names:
-        yield from [(place, place + 1) for place, word in enumerate(words) if word.value]
-        return
-    first = None
+        return [(place, place + 1) for place, word in enumerate(words) if word.value]
+    runs, first = [], None
     for place, word in enumerate(words):
-        named = word.kind == "word" and bool(word.stem) and word.capital and "role" not in word.tags
+        is_word = word.kind == "word" and bool(word.stem)
+        named = is_word and word.capital and "role" not in word.tags
         if first is not None and not ((named or "joined" in word.tags) and word.start - words[place - 1].end <= 1):
-            yield first, place
+            runs.append((first, place))
             first = None
-        after_by = place > 0 and words[place - 1].text == "by" and word.kind == "word" and bool(word.stem)
-        if first is None and (named or after_by):
+        if first is None and (named or (is_word and place > 0 and words[place - 1].text == "by")):
             first = place
-    if first is not None:
-        yield first, len(words)
+    return runs if first is None else [*runs, (first, len(words))]
 
 
 def _label(words: list[Token], first: int, after: int) -> set[str]:
@@ -137,30 +143,31 @@ def _label(words: list[Token], first: int, after: int) -> set[str]:
 
 
 def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
+    """Whether the value is named as the old one: "from 30 to 90", "was 30", "not 30"."""
+    tags = statement.sentence.tags
+    if tags.isdisjoint(_SIGNS_OF_CHANGE) and clause.tokens[first - 1].text != "from":
+        return False
     before = clause.tokens[max(first - 4, 0) : first]
     texts = [word.text for word in before if word.text != "the"]
     if any("former" in word.tags for word in before) or texts[-1:] == ["not"]:
         return True
-    if texts[-1:] == ["from"] and statement.has("shift") and _goes_to_another(clause.tokens[first : first + 6]):
-        return True
-    later = (
-        [word.text for word in statement.sentence.tokens if word.start > clause.tokens[first].start][:7]
-        if statement.has("change")
-        else []
-    )
-    if ("replaced" in later or "superseded" in later) and ("by" in later or "with" in later):
-        return True
-    if (
-        statement.has("change")
-        and "going" in [word.text for word in clause.tokens[max(first - 7, 0) : first]]
-        and clause is not statement.sentence.clauses[-1]
-    ):
-        return True
     if texts[-2:] in (["instead", "of"], ["rather", "than"], ["up", "from"], ["down", "from"]):
         return True
-    if texts[-1:] in (["for"], ["on"], ["at"]) and "was" in texts and not any("change" in word.tags for word in before):
-        return statement.has("change")
-    return ("from" in texts[-2:] or texts == ["was"]) and statement.has("change")
+    if texts[-1:] == ["from"] and "shift" in tags and _goes_to_another(clause.tokens[first : first + 6]):
+        return True
+    if "change" not in tags:
+        return False
+    tokens = statement.sentence.tokens
+    place = bisect_right(tokens, clause.tokens[first].start, key=lambda token: token.start)
+    later = {word.text for word in tokens[place : place + 7]}
+    if later & {"replaced", "superseded"} and later & {"by", "with"}:
+        return True
+    is_last = clause is statement.sentence.clauses[-1]
+    if not is_last and "going" in [word.text for word in clause.tokens[max(first - 7, 0) : first]]:
+        return True
+    if texts[-1:] in (["for"], ["on"], ["at"]) and "was" in texts:
+        return not any("change" in word.tags for word in before) or "from" in texts[-2:]
+    return "from" in texts[-2:] or texts == ["was"]
 
 
 def _goes_to_another(words: list[Token]) -> bool:
@@ -195,9 +202,10 @@ def is_verb(word: Token) -> bool:
 
 def _with_subject(clause: Clause, statement: Statement) -> Set[str]:
     """A clause's terms, with the sentence's subject where the clause has none: "... and was moved to room 4"."""
-    opening = statement.main_clause
-    lead = [word for word in clause.tokens[:2] if word.text not in ("and", "but")]
-    if clause is opening or clause.tokens[0].text not in ("and", "but") or not lead:
+    if clause.tokens[0].text not in ("and", "but"):
+        return clause.terms
+    opening, lead = statement.main_clause, clause.tokens[1:2]
+    if clause is opening or not lead:
         return clause.terms
     if not (is_verb(lead[0]) or "auxiliary" in lead[0].tags or lead[0].text in ("it", "he", "she", "they", "now")):
         return clause.terms
@@ -210,8 +218,4 @@ def _with_subject(clause: Clause, statement: Statement) -> Set[str]:
 def _is_stamp(token: Token, statement: Statement) -> bool:
     """Whether a time only dates its line: "[21:40] mei:" or "control 05:48:"."""
     opening = statement.sentence.tokens[:4]
-    return (
-        any(own is token and after.text in ("]", ":") for own, after in pairwise(opening))
-        and token.value is not None
-        and token.value.kind == "time"
-    )
+    return any(own is token and after.text in ("]", ":") for own, after in pairwise(opening))

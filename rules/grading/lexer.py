@@ -16,6 +16,7 @@ from .values import Value, squash
 _ID_PART = re.compile(r"[^\W_]+")
 _LETTERED = re.compile(r"([a-z]{1,4})(\d{2,8})")
 _EDGE = Token(-1, -1, "mark", "", "", frozenset(), False, False)
+_ARTICLES = ("a", "an", "every")
 _LOOKAROUND = 8
 _MAX_DIGITS = 15  # past this a float would blur neighbouring numbers
 
@@ -53,6 +54,10 @@ class Lexer:
         token, book = tokens[place], self.book
         if token.kind == "code":
             return place, place + 1, self._id(token.text)
+        if token.text in _ARTICLES:
+            follower = tokens[place + 1].text
+            opens_value = follower in book.units or follower in book.scales or follower == "quarter"
+            return read_number(tokens, place, book) if opens_value else None
         if token.text in book.weekdays:
             if len(token.text) <= 3 and not token.capital:
                 return None

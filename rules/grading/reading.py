@@ -73,7 +73,8 @@ class Reading:
         """The facts of the wanted type, best first, less those that the question itself gives."""
         if self.question.wants == "name":
             return self.names
-        return self.ranked([fact for fact in self.record.facts if self._could_answer(fact)])
+        facts = self.record.facts_near(lambda value: fits(value, self.question.wants))
+        return self.ranked([fact for fact in facts if self._could_answer(fact)])
 
     @cached_property
     def names(self) -> Ranked:

@@ -100,7 +100,8 @@ def add_statements(source: Source, lexer: Lexer, found: list[Statement]) -> None
     if "\n" in text:
         text = with_bars(text)
     tokens = lexer.read(text, source.start)
-    _drop_metadata(tokens)
+    if "0." in text or text.lstrip().startswith("["):
+        _drop_metadata(tokens)
     title: Set[str] = _NOTHING
     for section in _sections(text, tokens):
         first = len(found)

@@ -117,6 +117,11 @@ def gives_old_value(case: Case) -> Verdict | None:
     if case.record.is_essay or "past" in case.question.cues or not case.fresh:
         return None
     said = [each for each in case.fresh[:_MAX_RIVALS] if not each.value.vague]
+    if not any(
+        not each.sentence.tags.isdisjoint(("change", "shift", "former", "negation", "rejects"))
+        for each in case.record.statements
+    ):
+        return None
     given = [
         (each, fact)
         for fact in case.record.facts

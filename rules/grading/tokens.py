@@ -16,7 +16,7 @@ _LETTERS = rf"(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u00ad\u200b-\u2
 _JOINT = (
     r"(?:[-‐‑_./@'’+]++(?<![-.]{2})|://|(?<=\d)[,:，．：٫٬\u202f\u2009](?=\d)|(?<=\w\w):(?=\w\w:|\w\w\b(?<=:..:..)))"
 )
-_CHUNK = re.compile(rf"[a-zA-Z]++(?=[ ,\n])|{_LETTERS}(?:{_JOINT}{_LETTERS})*+|[{_UNSPACED}]++|[\n\t]|\S")
+_CHUNK = re.compile(rf"{_LETTERS}(?:{_JOINT}{_LETTERS})*+|[{_UNSPACED}]++|[\n\t]|\S")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HAN_NUMBER = re.compile("[〇零一二三四五六七八九十百千万萬億亿两]++|.", re.S)
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2})|[^-_./+:]++")
@@ -66,18 +66,29 @@ class Tokenizer:
 
     def cut(self, text: str, offset: int) -> list[Token]:
         tokens: list[Token] = []
-        seen, add = self._seen, tokens.append
-        for match in _CHUNK.finditer(text):
-            at = match.start() + offset
-            for first, last, kind, word, stem, tags, capital, numeric in seen.get(match[0]) or self._learn(match[0]):
+        known, add, at = self._seen.get, tokens.append, offset
+        for chunk in text.split(" "):
+            for first, last, kind, word, stem, tags, capital, numeric in known(chunk) or self._learn(chunk):
                 add(Token(at + first, at + last, kind, word, stem, tags, capital, numeric))
+            at += len(chunk) + 1
         return tokens
 
     def _learn(self, chunk: str) -> list[_Piece]:
-        plain = chunk if chunk.isascii() else _plain(chunk)
-        pieces = self._pieces(plain) if plain else []
-        if len(plain) != len(chunk):
-            pieces = [(0, len(chunk), *piece[2:]) for piece in pieces]
+        """Cut what stands between two spaces."""
+        if chunk.isascii() and chunk.isdigit():
+            return [_digits(0, chunk)] if len(chunk) <= _MAX_WORD else [_code(0, chunk)]
+        parts = list(_CHUNK.finditer(chunk))
+        if len(parts) == 1 and parts[0][0] == chunk:
+            plain = chunk if chunk.isascii() else _plain(chunk)
+            pieces = self._pieces(plain) if plain else []
+            if len(plain) != len(chunk):
+                pieces = [(0, len(chunk), *piece[2:]) for piece in pieces]
+        else:
+            pieces = [
+                (part.start() + piece[0], part.start() + piece[1], *piece[2:])
+                for part in parts
+                for piece in self._seen.get(part[0]) or self._learn(part[0])
+            ]
         if len(self._seen) >= _MAX_REMEMBERED:
             self._seen.clear()
         if len(chunk) <= _MAX_WORD:
