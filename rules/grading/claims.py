@@ -82,7 +82,7 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
     for place, token in enumerate(tokens[:-1]):
         after = tokens[place + 1]
         spaced_dash = token.text == "-" and after.start > token.end and not (after.value and tokens[place - 1].value)
-        new_clause = token.text in (",", "and", ":") and (
+        new_clause = token.text in (",", "and", ":", "(") and (
             not after.tags.isdisjoint(("subject", "guess", "turn_after_comma"))
             or (token.text == "and" and after.text in ("no", "none", "nothing"))
         )

@@ -267,7 +267,7 @@ def _of_several(operands: list[Operand], value: Value, case: Case) -> Results:
             groups.setdefault((place, dimension), []).append(operand)
             if not dimension and (first := groups.get((place, value.dimension))) and value.dimension:
                 first.append(operand)  # A list gives its unit once.
-    for group in [group for group in groups.values() if len(group) > 1]:
+    for group in [group for group in groups.values() if len(group) > 1 and not _is_so_many_each(*group[:2])]:
         total = sum([_in_unit(operand.value, value) for operand in group])
         yield total, group[:_MAX_OPERANDS]
         if "derive" in case.question.cues and len(value.key.strip("0")) > 2:

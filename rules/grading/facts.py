@@ -54,7 +54,7 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
         terms, label = terms_of(words), cell.column | cell.row
         for first, after in _runs(words, names):
             yield Fact(words[first:after], words[first].value, label, terms, statement, cell=cell)
-    counted = ""
+    counted, plural = "", False
     leading: list[Token] = []
     for clause in statement.sentence.clauses if statement.cells is None else ():
         words = clause.tokens
@@ -79,8 +79,8 @@ def _facts(statement: Statement, names: bool) -> Iterator[Fact]:
             elif value.kind == "number":
                 fact.numbers = words[first - 1].stem if is_numbering(words, first) else ""
                 fact.counts = follower.stem if follower and follower.text.endswith("s") and not value.unit else ""
-                if noun:
-                    counted = noun.stem
+                if noun and (fact.counts or not plural):
+                    counted, plural = noun.stem, bool(fact.counts)
                 elif counted and not value.unit and not fact.numbers and not value.is_year:
                     fact.label = {*fact.label, counted}  # "12,600 fry were moved and 340 were lost"
             else:

@@ -81,8 +81,12 @@ class Lexer:
         if text[:1] == "v" and text[1:2].isdigit() and "." in text:
             text = text[1:]
         parts = _ID_PART.findall(text)
-        # Dots tell 1.12.0 from 11.2.0, and one mailbox from another.
-        key = text if text.replace(".", "").isdigit() or "@" in text else "".join(parts)
+        # Dots tell 1.12.0 from 11.2.0, and one mailbox from another; signs tell zones apart.
+        key = (
+            text
+            if text.replace(".", "").isdigit() or "@" in text or text.startswith(("utc", "gmt"))
+            else "".join(parts)
+        )
         terms = [
             self.book.stem(part) if part.isalpha() else part.strip("s").lstrip("0")
             for part in parts[:8]

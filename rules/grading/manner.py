@@ -36,7 +36,10 @@ def _asserts_a_tie(case: Case) -> bool:
     if any(term.role == "verb" for term in reading.missing):
         return False
     if case.echoes_missing:
-        return case.question.wants != "source" and any(term.stem in case.terms for term in reading.specific)
+        counted = [term for term in reading.missing if term.role == "head" and case.question.wants == "count"]
+        return case.question.wants != "source" and any(
+            term.stem in case.terms for term in [*reading.specific, *counted]
+        )
     echoed = [stems for term, stems in reading.required if term.stem in case.terms]
     own = [(score, fact) for score, fact in reading.candidates if fact.tokens[0].stem in case.terms]
     if not echoed or not own or any(fact.statement.announces_change for _, fact in own):

@@ -83,7 +83,8 @@ def said_yes(case: Case) -> bool | None:
     flipped = any("denial" in token.tags for token in case.question.tokens)
     for claim in case.assertions[:2]:
         for clause in claim.read.clauses:
-            if len(clause.terms & asked) * 2 > len(asked):
+            restates = "subject" in clause.tokens[0].tags and set() < clause.terms <= case.question.stems
+            if restates or len(clause.terms & asked) * 2 > len(asked):
                 return is_negative(clause) == flipped
     return None
 
@@ -91,6 +92,9 @@ def said_yes(case: Case) -> bool | None:
 def _affirms_missing_value(case: Case) -> bool:
     if "compare" in case.question.cues:
         return False
+    names = [term for term in case.reading.missing if term.role == "anchor" and term.token.capital]
+    if names and "asks_past_fact" in case.question.cues and not case.own_terms:
+        return True
     values = [term.token.value for term in case.reading.missing if term.token.value]
     held = {value.kind for value, _, _ in case.record.values}
     echoed = [value for value in values if any(said.value.key == value.key for said in case.said[:24])]
@@ -184,6 +188,14 @@ def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statemen
         return None
     denies = any(is_negative(echo.clause) for echo in case.echoes if echo.statement is source and len(echo.held) > 1)
     on_record = any(is_negative(clause) for clause in source.sentence.clauses)
+    if (
+        not on_record
+        and len(case.echoes) <= 2
+        and is_negative(case.echoes[-1].clause)
+        and not source.has("restricts")
+        and not source.has("condition")
+    ):
+        return None
     if said:
         return (
             source

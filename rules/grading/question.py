@@ -228,6 +228,8 @@ def _typed(word: Token) -> bool:
 
 
 def _wanted(cues: dict[str, int], focus: list[Token]) -> Wanted:
+    if "asks_its_number" in cues:
+        return "id"
     asked: list[tuple[int, int, Wanted]] = [
         (cues[f"asks_{wanted}"], order, wanted)
         for order, wanted in enumerate(_ASKED_BY_PHRASE)

@@ -43,9 +43,19 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
 
 def _repeats_record(claim: Claim, reading: Reading) -> bool:
     """Whether the words that sound like a refusal are the record's own: "the technician was unable to find it"."""
-    place = claim.cues.get("abstain")
-    if place is None or claim.has("personal") or claim.has("record") or claim.has("attribute"):
+    if claim.has("personal"):
         return False
+    asked = reading.question.stems
+    told = [word.stem for word in claim.words if word.stem and not word.tags.isdisjoint(("telling", "record"))]
+    if told and reading.question.form == "yes_no" and asked.issuperset(told):  # "Are calls recorded?"
+        return any(
+            each.has("negation") and each.sentence.terms.issuperset(told) for _, each in reading.statements[:_NEAREST]
+        )
+    place = claim.cues.get("abstain")
+    if claim.has("record") or claim.has("attribute") or place is None:
+        if claim.has("telling") or len(claim.words) > 4:
+            return False
+        place = 0  # "File not found."
     phrase = " ".join([word.text for word in claim.words[place : place + 3]])
     return " " in phrase and any(
         phrase in " ".join(words_of(statement.sentence.tokens)) for _, statement in reading.statements[:_NEAREST]

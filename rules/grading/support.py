@@ -26,6 +26,8 @@ def states(said: Value, held: Value, case: Case) -> bool:
     if same(said, held, case.limits):
         if said.dimension == "percent" and not held.unit and said.amount == held.amount:
             return case.record.has_shares
+        if case.question.wants == "id" and said.kind == held.kind == "number" and "." in said.key:
+            return said.key == held.key  # Version 2.1 is not 2.10.
         year = said.days[0][0] if said.days else 0
         return not year or str(year) in case.record.terms or str(year) in case.question.stems or said.key == held.key
     if said.kind == "date" and held.ordinal:  # "the 12th", where the month is plain from the rest
@@ -222,10 +224,11 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
 
 def _works_a_sum(said: Said, case: Case) -> bool:
     """Whether the answer sets the number beside several that the record does hold, as one does in reckoning."""
-    others = [other.value for other in case.fresh[:MAX_SEARCHES] if other is not said and other.value.kind == "number"]
+    others = [other for other in case.fresh[:MAX_SEARCHES] if other is not said and other.value.kind == "number"]
+    held = [other for other in others if is_held(other.value, case)]
     return (
         len(others) > 1
-        and any(is_held(other, case) for other in others)
+        and (len(held) > 1 or any(other.claim is said.claim for other in held))
         and case.question.wants in ("count", "amount", "money", "any")
         and not case.is_long
         and bool(case.own_terms or case.question.wants != "any")

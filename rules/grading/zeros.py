@@ -35,6 +35,8 @@ def silent_zero(case: Case) -> Verdict | None:
 
 
 def _says_none(claim: Claim, counting: bool, case: Case) -> bool:
+    if "below_zero" in claim.cues:
+        return False
     if case.abstentions and "guess" not in claim.cues and "zero_alone" not in claim.cues:
         return False
     numbers = [
