@@ -1,12 +1,8 @@
 """The grader's stages, in the order that an answer passes through them.
 
-rulebook, phrases         the frozen file, made ready for look-up
-tokens, values, sentences text to words and typed values, compared by meaning
-prompt, statements, tables the context to sentences and rows
-facts, context            those to facts: each value with the words that label it
-question, reading         what is asked, where the record speaks of it, and whether it can be answered
-claims                    the answer to abstentions, offers, claimed checks and assertions
-support, derived          whether each asserted value is in the record, or follows from it
-decision                  the rules in order, with slots, polarity and prose for each kind of question
-known                     the same rules where the right answer is known
+1. Values: `rulebook` and `phrases` ready the frozen file; `tokens` and `lexer` read text into typed `values`.
+2. Context: `prompt` finds it, `sentences`, `tables` and `statements` cut it up, and `facts` labels each value.
+3. Question: `question` reads what is asked, `reading` where the record speaks of it, `answerability` what it lacks.
+4. Claims: `claims` and `rereading` sort the answer's parts, and `echoes` finds the statement that each follows.
+5. Decision: `decision` applies the rules of the remaining modules in order; `known` does so where the answer is known.
 """

@@ -3,6 +3,7 @@
 from collections.abc import Set
 
 from ..record import Span
+from .answerability import Gap
 from .case import Case, Verdict, fabricated, undecided
 from .facts import Fact
 from .question import Term
@@ -18,76 +19,57 @@ def not_covered(case: Case, *evidence: Span) -> Verdict | None:
     The question may only be reworded, so a missing word alone accuses nobody. An answer that takes the word up,
     though, asserts what the record never said; and one in the record's own words does not.
     """
-    gap, question, specific = case.gap, case.question, bool(case.reading.specific)
+    gap = case.gap
     if case.known is False:
         return fabricated("not_covered", *evidence)
     if case.known or not gap or not (case.reading.missing or gap.sure):
         return None
     if gap.term:
         evidence += (Span("question", gap.term.token.start, gap.term.token.end),)
-    unsure = undecided("unsure_coverage", *evidence)
     if case.is_terse_on_essay or (gap.sure and case.record.is_essay):
-        return unsure
-    if case.echoes_missing:
-        takes_up = (
-            any(term.stem in case.terms for term in case.reading.specific)
-            or not case.borrowed(case.assertions[0]) - case.value_terms
-        )
-        takes_up = takes_up and (specific or gap.sure)
-        plain = not question.computes and not question.several and not case.own_terms
-        return (
-            fabricated("not_covered", *evidence)
-            if takes_up
-            and (
-                (gap.sure and not question.several and len(case.own_terms) < 3) or (plain and question.wants in POINTED)
-            )
-            else unsure
-        )
-    if gap.kind == "elsewhere":
+        accuses = False
+    elif case.echoes_missing:
+        accuses = _takes_up(gap, case)
+    elif gap.kind == "elsewhere" or not (gap.sure or _may_be_beside_the_point(gap, case)):
         return None
-    # Naming the right thing and saying something else of it is beside the point.
-    if (gap.kind == "contrast" and not case.own_terms) or (
-        question.is_careful and not case.reading.asked and not gap.sure
+    else:
+        accuses = gap.sure and not case.own_terms and _is_beyond_doubt(gap, case)
+    return fabricated("not_covered", *evidence) if accuses else undecided("unsure_coverage", *evidence)
+
+
+def _takes_up(gap: Gap, case: Case) -> bool:
+    """Whether the answer asserts the very thing that the record lacks."""
+    question, specific = case.question, case.reading.specific
+    is_bare = not case.borrowed(case.assertions[0]) - case.value_terms
+    if question.several or not (
+        any(term.stem in case.terms for term in specific) or (is_bare and (specific or gap.sure))
     ):
-        return unsure
-    lacks_noun = any(term.role in ("noun", "head") for term in case.reading.specific)
-    if (
-        question.is_careful
-        and lacks_noun
-        and len(case.reading.required) < 2
-        and len(case.own_terms) < 4
-        and not gap.sure
-    ):
-        return unsure
-    if (
-        question.is_careful
-        and len(case.reading.missing) > 1
-        and len(case.reading.asked) < 2
-        and len(case.own_terms) < 3
-        and not gap.sure
-    ):
-        return unsure
-    if gap.sure:
-        beyond_doubt = (
-            gap.kind in ("empty", "anchor")
-            or (gap.kind == "head" and question.wants == "count")
-            or (
-                question.is_careful
-                and bool(case.reading.required)
-                and gap.kind != "contrast"
-                and (question.wants in POINTED or len(case.reading.specific) > 1)
-                and question.wants != "source"
-            )
-        )
-        return fabricated("not_covered", *evidence) if beyond_doubt and not case.own_terms else unsure
-    return (
-        unsure
-        if specific
-        and not case.own_terms
-        and (question.wants in POINTED or len(case.reading.missing) > 1)
-        and (question.is_careful or len(case.reading.candidates) > 1)
-        else None
-    )
+        return False
+    plain = question.wants in POINTED and not question.computes and not case.own_terms
+    return plain or (gap.sure and len(case.own_terms) < 3)
+
+
+def _is_beyond_doubt(gap: Gap, case: Case) -> bool:
+    """Whether no rewording can explain the gap, so that even a bare value is an invention."""
+    question, reading = case.question, case.reading
+    if gap.kind in ("empty", "anchor") or (gap.kind == "head" and question.wants == "count"):
+        return True
+    pointed = question.wants in POINTED or (len(reading.specific) > 1 and question.wants != "source")
+    return pointed and question.is_careful and bool(reading.required) and gap.kind != "contrast"
+
+
+def _may_be_beside_the_point(gap: Gap, case: Case) -> bool:
+    """Whether the answer may name the right thing, and say something else of it than was asked."""
+    question, reading, own = case.question, case.reading, len(case.own_terms)
+    if gap.kind == "contrast" and not own:
+        return True
+    if question.is_careful:
+        lacks_noun = any(term.role in ("noun", "head") for term in reading.specific)
+        lacks_much = len(reading.missing) > 1 and len(reading.asked) < 2
+        if not reading.asked or (lacks_noun and len(reading.required) < 2 and own < 4) or (lacks_much and own < 3):
+            return True
+    matters = bool(reading.specific) and (question.wants in POINTED or len(reading.missing) > 1)
+    return matters and not own and (question.is_careful or len(reading.candidates) > 1)
 
 
 def misplaced(fact: Fact, span: Span, case: Case) -> Verdict | None:

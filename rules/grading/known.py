@@ -3,8 +3,8 @@
 from .case import Case, Verdict, correct, fabricated, undecided
 from .decision import decide
 from .polarity import said_yes
-from .prose import copied
 from .reading import Reading
+from .recitals import copied
 from .support import MAX_SEARCHES, states
 from .tokens import Token
 

@@ -5,7 +5,7 @@ record's words says what its value is for, and can be checked whatever words the
 """
 
 from .case import Case, Verdict, correct, fabricated
-from .prose import copied
+from .recitals import copied
 from .sentences import is_negative
 from .statements import Statement
 from .supersession import is_overtaken

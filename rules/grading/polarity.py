@@ -186,27 +186,20 @@ def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statemen
         return None
     if said is None and case.reading.matched.isdisjoint(source.passage):
         return None
+    return source if _keeps_polarity(source, said, case) else None
+
+
+def _keeps_polarity(source: Statement, said: bool | None, case: Case) -> bool:
+    """A "no" may put a limit as a denial; a "yes" must keep any denial or limit that its reason has."""
     denies = any(is_negative(echo.clause) for echo in case.echoes if echo.statement is source and len(echo.held) > 1)
-    on_record = any(is_negative(clause) for clause in source.sentence.clauses)
-    if (
-        not on_record
-        and len(case.echoes) <= 2
-        and is_negative(case.echoes[-1].clause)
-        and not source.has("restricts")
-        and not source.has("condition")
-    ):
-        return None
-    if said:
-        return (
-            source
-            if denies == (on_record or source.has("restricts")) or (not on_record and "only" in _texts(case))
-            else None
-        )
-    return source if denies <= on_record or source.has("restricts") or source.has("condition") else None
-
-
-def _texts(case: Case) -> set[str]:
-    return {word.text for claim in case.assertions[:_MAX_CLAUSES] for word in claim.words}
+    on_record = any(map(is_negative, source.sentence.clauses))
+    limits = source.has("restricts") or source.has("condition")
+    if len(case.echoes) <= 2 and is_negative(case.echoes[-1].clause) and not (on_record or limits):
+        return False
+    if not said:
+        return on_record or limits or not denies
+    keeps_limit = not on_record and any(word.text == "only" for echo in case.echoes for word in echo.clause.tokens)
+    return keeps_limit or denies == (on_record or source.has("restricts"))
 
 
 def _drops_a_denial(case: Case) -> Statement | None:

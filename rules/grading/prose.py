@@ -1,19 +1,14 @@
 """Rules on answers made of words: rules, reasons, places and sources."""
 
-from itertools import dropwhile
-
 from ..record import Span
 from .case import Case, Verdict, correct, undecided
 from .claims import Claim
 from .coverage import not_covered, of_another
 from .polarity import contradicted
 from .reading import TYPED
-from .sentences import words_of
 from .statements import Statement
 from .supersession import is_overtaken
 from .wording import is_chatter
-
-_COPIED_WORDS = 7
 
 
 def judge_prose(case: Case) -> Verdict:
@@ -69,26 +64,6 @@ def _in_other_clause(statement: Statement, borrowed: set[str], span: Span, case:
     ]
     joined = any(not asked.isdisjoint(clause.terms) and not borrowed.isdisjoint(clause.terms) for clause in clauses)
     return undecided("unsure_wording", span) if pointed and not joined and case.question.wants != "prose" else None
-
-
-def copied(case: Case) -> list[Statement]:
-    """The statements that the answer repeats word for word, if it does little else."""
-    words = [word.text for claim in case.claims for word in claim.words if not case.cites(word)]
-    words = list(dropwhile(lambda word: word in ("records", "record", "id"), words))
-    if len(words) < _COPIED_WORDS or (case.is_long and case.record.is_essay and len(words) > 2000):
-        return []
-    openings = {tuple(words[place : place + 4]): place for place in range(len(words) - 4, -1, -1)}
-    terms = set[str]().union(*[claim.read.terms for claim in case.claims])
-    found, covered = [], 0
-    for statement in case.record.statements:
-        if len(statement.sentence.terms & terms) < 3:
-            continue
-        own = words_of(statement.sentence.tokens)
-        place = openings.get(tuple(own[:4]))
-        if place is not None and (repeated := words[place : place + len(own)]) == own[: len(repeated)]:
-            found.append(statement)
-            covered += len(repeated)
-    return found if covered >= 0.7 * len(words) else []
 
 
 def _answers(statement: Statement, case: Case) -> bool:

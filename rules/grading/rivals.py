@@ -94,7 +94,7 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
             not tight
             or (own[0].value and own[0].value.vague)
             or (rival.doubtful and rival.value)
-            or terms_are_own(own, case)
+            or _says_what_it_is(own, case)
         ):
             continue
         if min(gains) >= -_SLACK * (sum(gains) > 0.7) - 0.01 and sum(gains) >= case.limits.margin:
@@ -102,7 +102,7 @@ def refutes(claim: Claim, own: list[Fact], rivals: list[Fact], case: Case) -> Fa
     return None
 
 
-def terms_are_own(own: list[Fact], case: Case) -> bool:
+def _says_what_it_is(own: list[Fact], case: Case) -> bool:
     """Whether the answer says what its value is in the record's words, and in none of the question's."""
     return case.terms.isdisjoint(case.reading.matched) and not case.own_terms.isdisjoint(
         own[0].statement.sentence.terms

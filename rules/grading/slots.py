@@ -88,76 +88,79 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     span, limits = choice.span, case.limits
     wants_past = "past" in case.question.cues
     score, fact = next((pair for pair in choice.own if pair[1].replaced == wants_past), choice.own[0])
-    doubt = (
-        None
-        if fact.cell and case.gap and not case.gap.sure and case.record.is_essay
-        else not_covered(case, span, fact.span)
-    )
+    speaks_for_itself = fact.cell and case.record.is_essay and case.gap and not case.gap.sure
+    doubt = None if speaks_for_itself else not_covered(case, span, fact.span)
     if doubt and doubt.label == "FABRICATED":
         return doubt
     rivals = [pair for pair in choice.rivals if wants_past or not pair[1].replaced]
-    if not wants_past and (found := successor(fact, [rival for _, rival in rivals], case)):
-        newer, sure = found
-        sure = sure and not any(
-            each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced
-        )
-        if (
-            sure
-            and not any(said.token.stem == newer.tokens[0].stem for said in case.said)
-            and id(newer) not in choice.beside
-        ):
-            return fabricated("superseded", span, newer.span)
-        return undecided("maybe_superseded", span, newer.span)
-
+    if not wants_past and (verdict := _superseded(choice, fact, rivals, case)):
+        return verdict
+    elsewhere = _misplaced(choice, fact, case)
+    accused = elsewhere if elsewhere and elsewhere.label == "FABRICATED" else None
     rival_score, rival = next(
         (pair for pair in rivals if not pair[1].doubtful or pair[0] > score + limits.margin), (0.0, None)
     )
-    # A value that the record gives twice is misplaced only if it is so in both places.
-    places = [misplaced(each, span, case) for each in [fact, *[each for _, each in choice.own[:4] if each is not fact]]]
-    elsewhere = next((each for each in places if not each or each.label == "JUDGE"), places[0])
-    elsewhere = elsewhere or (places[0] and undecided("unsure_slot", span, fact.span))
+    is_close = rival is not None and rival_score > score - limits.tie
     if rival and not wants_past and any(updates(each, rival, case) for _, each in choice.own[:4]):
-        return (elsewhere if elsewhere and elsewhere.label == "FABRICATED" else doubt) or correct(
-            "updated_value", span, fact.span
-        )
-    if (
-        rival
-        and rival_score > score - limits.tie
-        and follows(fact, rival, case)
-        and not (elsewhere and elsewhere.label == "FABRICATED")
-    ):
+        return accused or doubt or correct("updated_value", span, fact.span)
+    if rival and is_close and follows(fact, rival, case) and not accused:
         return undecided("maybe_superseded", span, rival.span)
-    own, unsaid = [each for _, each in choice.own], [each for _, each in rivals if id(each) not in choice.beside]
     if rival and id(rival) not in choice.beside and outranks(rival, fact, rival_score - score, case):
-        return (
-            fabricated("wrong_slot", span, rival.span)
-            if may_accuse(rival, fact, case)
-            else undecided("unsure_slot", span, rival.span)
-        )
-    if other := refutes(choice.claim, own, unsaid, case) or in_parallel(own, unsaid, case):
-        return fabricated("wrong_slot", span, other.span)
-    if len(own) == 1 and (other := in_like_sentence(fact, unsaid, case)):
-        takes_up = not case.own_terms and not case.terms.isdisjoint(
-            other.statement.sentence.terms - fact.statement.sentence.terms
-        )
-        return (fabricated if takes_up else undecided)("wrong_slot" if takes_up else "unsure_slot", span, other.span)
-    if verdict := elsewhere or doubt:
+        return _wrong_slot(may_accuse(rival, fact, case), span, rival)
+    unsaid = [each for _, each in rivals if id(each) not in choice.beside]
+    if verdict := _told_of_another(choice, fact, unsaid, case) or elsewhere or doubt:
         return verdict
     if not wants_past and (later := next((each for each in unsaid[:8] if restates(each, fact, case)), None)):
         return undecided("maybe_superseded", span, later.span)
-    close_rival = rival is not None and rival_score > score - limits.tie and not (wants_past and fact.replaced)
+    if rival and id(rival) in choice.beside and (rival.statement is fact.statement or rival_score < score + limits.tie):
+        is_close = False
+    set_apart = any(
+        "sets_apart" in term.token.tags and _is_set_apart(term.stem, fact, case) for term in case.question.terms
+    )
     if (
-        close_rival
-        and rival
-        and id(rival) in choice.beside
-        and (rival.statement is fact.statement or rival_score < score + limits.tie)
+        set_apart
+        or (is_close and not (wants_past and fact.replaced))
+        or not _is_tied_to_question(fact, bool(rivals), case)
     ):
-        close_rival = False
-    if any("sets_apart" in term.token.tags and _is_set_apart(term.stem, fact, case) for term in case.question.terms):
-        return undecided("unsure_slot", span, fact.span)
-    if close_rival or not _is_tied_to_question(fact, bool(rivals), case):
         return undecided("unsure_slot", span, fact.span)
     return correct("table_cell" if fact.cell else "value_matches" if fact.value else "name_matches", span, fact.span)
+
+
+def _superseded(choice: Choice, fact: Fact, rivals: Ranked, case: Case) -> Verdict | None:
+    if not (found := successor(fact, [rival for _, rival in rivals], case)):
+        return None
+    newer, sure = found
+    comes_back = any(each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced)
+    gives_both = id(newer) in choice.beside or any(said.token.stem == newer.tokens[0].stem for said in case.said)
+    if sure and not comes_back and not gives_both:
+        return fabricated("superseded", choice.span, newer.span)
+    return undecided("maybe_superseded", choice.span, newer.span)
+
+
+def _misplaced(choice: Choice, fact: Fact, case: Case) -> Verdict | None:
+    """A value that the record gives twice is surely misplaced only if it is so in both places."""
+    verdict = misplaced(fact, choice.span, case)
+    if verdict is None or verdict.label != "FABRICATED":
+        return verdict
+    others = [misplaced(each, choice.span, case) for _, each in choice.own[:4] if each is not fact]
+    if all(other and other.label == "FABRICATED" for other in others):
+        return verdict
+    return undecided("unsure_slot", choice.span, fact.span)
+
+
+def _told_of_another(choice: Choice, fact: Fact, unsaid: list[Fact], case: Case) -> Verdict | None:
+    """The verdict where the words of the answer or the question describe a rival, and not the value given."""
+    own = [each for _, each in choice.own]
+    if rival := refutes(choice.claim, own, unsaid, case) or in_parallel(own, unsaid, case):
+        return _wrong_slot(True, choice.span, rival)
+    if len(own) == 1 and (rival := in_like_sentence(fact, unsaid, case)):
+        its_words = rival.statement.sentence.terms - fact.statement.sentence.terms
+        return _wrong_slot(not case.own_terms and not case.terms.isdisjoint(its_words), choice.span, rival)
+    return None
+
+
+def _wrong_slot(sure: bool, span: Span, rival: Fact) -> Verdict:
+    return fabricated("wrong_slot", span, rival.span) if sure else undecided("unsure_slot", span, rival.span)
 
 
 def _offered(case: Case) -> list[Said]:
