@@ -78,6 +78,11 @@ class Case:
         ends_sentence = self.answer.rstrip(" *\n")[-1:] in ".!"
         return self.is_long or not ends_sentence or sum([word.stem in self.question.stems for word in words]) == 0
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a phrase with no full stop and no word of the question."""
+        return self.answer.rstrip(" *\n")[-1:] not in ".!" and self.terms.isdisjoint(self.question.stems)
+
     @cached_property
     def is_chat(self) -> bool:
         """Whether nothing was asked of the record, and the answer takes nothing from it."""

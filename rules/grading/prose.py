@@ -28,7 +28,11 @@ def judge_prose(case: Case) -> Verdict:
     compares = [
         word.stem for word in case.question.tokens if "comparing" in word.tags and word.stem not in case.record.terms
     ]
-    if not reading.statements or lacks_type or (compares and not case.fresh):
+    # A bare phrase from a long paragraph fits too many questions.
+    is_bare = case.is_bare and any(
+        len(each.line) > case.limits.long_passage * 0.7 for _, each in reading.statements[:1]
+    )
+    if is_bare or not reading.statements or lacks_type or (compares and not case.fresh):
         return undecided("unsure_wording", span)
     for claim in claims[: 0 if case.is_terse_on_essay else 8]:
         if statement := contradicted(claim, case):

@@ -27,6 +27,7 @@ class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     spare_label_word: float
     tie: float
     margin: float
+    margin_in_prose: float
     rounding: float
     short_id: int
     largest_count: int

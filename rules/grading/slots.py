@@ -106,7 +106,8 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     if rival and is_close and follows(fact, rival, case) and not accused:
         return undecided("maybe_superseded", span, rival.span)
     if rival and id(rival) not in choice.beside and outranks(rival, fact, rival_score - score, case):
-        return _wrong_slot(may_accuse(rival, fact, case), span, rival)
+        is_clear = not case.record.is_essay or rival_score - score >= limits.margin_in_prose
+        return _wrong_slot(is_clear and may_accuse(rival, fact, case), span, rival)
     unsaid = [each for _, each in rivals if id(each) not in choice.beside]
     if verdict := _told_of_another(choice, fact, unsaid, case) or elsewhere or doubt:
         return verdict
@@ -132,7 +133,7 @@ def _superseded(choice: Choice, fact: Fact, rivals: Ranked, case: Case) -> Verdi
     newer, sure = found
     comes_back = any(each.statement.order >= newer.statement.order for _, each in choice.own if not each.replaced)
     gives_both = id(newer) in choice.beside or any(said.token.stem == newer.tokens[0].stem for said in case.said)
-    if sure and not comes_back and not gives_both:
+    if sure and not (comes_back or gives_both or (case.record.is_essay and fact.cell)):
         return fabricated("superseded", choice.span, newer.span)
     return undecided("maybe_superseded", choice.span, newer.span)
 

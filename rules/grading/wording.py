@@ -29,6 +29,11 @@ def departs(case: Case) -> Verdict | None:
 
 def second_look(case: Case) -> Verdict | None:
     """A doubt that bars CORRECT: the answer denies what its statement affirms, or says much that is not there."""
+    question = case.question
+    if question.negated and question.is_careful and question.form == "open" and case.echoes:
+        nearest = case.echoes[0].statement
+        if nearest and not (nearest.has("negation") or nearest.has("denial") or len(case.fresh) > 1):
+            return undecided("unsure_wording", case.echoes[0].span)
     if case.record.is_essay:
         return None
     if "has_only" in case.assertions[0].cues:
