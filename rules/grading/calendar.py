@@ -68,6 +68,13 @@ def read_time(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
     opens_range = (
         tokens[after].text in ("to", "-", "and", "until") and tokens[after + 2].text in ("am", "pm") and hour <= 12
     )  # 4 to 6 pm
+    if 24 < hour < 60 and minute < 60 and text.count(":") == 1:  # A race's 27:48 is minutes and seconds.
+        seconds = float(hour * 60 + minute)
+        return (
+            place,
+            after,
+            Value("number", squash(text), (squash(text),), (seconds,), unit=book.units["sec"], step=1.0),
+        )
     if hour > 24 or minute > 59 or not (end > after or shift or ":" in text or opens_range):
         return None
     if half and hour <= 12:

@@ -101,7 +101,7 @@ def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) 
     if "abstain" in cues or ((lacks_record or "abstain_unless_reported" in cues) and "reported" not in cues):
         return "abstention"
     valued = any(word.value and not word.value.vague for word in words)
-    if "preamble" in cues and not valued:
+    if "preamble" in cues and (not valued or len(words) < 4):
         return "social"
     if asks or ("offer" in cues and not (valued and "you_can" in cues)):
         return "offer"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .rulebook import Rulebook, Unit
 from .tokens import Token
-from .values import Value
+from .values import Value, as_meant
 
 _GROUPED = re.compile(r"\d{1,3}(?:[,']\d{2,3})*[,']\d{3}(?:\.\d+)?")
 _CONTINENTAL = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d+")
@@ -42,20 +42,23 @@ def read_number(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, i
     cents = tokens[after - 1].text in ("pounds", "dollars", "euros") and read_spelled(tokens, after, book)
     if cents and tokens[cents[0]].text not in book.units and cents[1] < 100:  # fourteen pounds fifty
         return first, cents[0], replace(value, amounts=(value.amount + cents[1] / 100,), step=0.01)
-    if not (tokens[follower].numeric and (more := _quantity(tokens, follower, book)) and (small := more[2].unit)):
-        return found
-    rest = more[2]
-    if tokens[after - 1].text == "m" and rest.dimension == "duration":  # 2m 40s
-        unit = book.units["min"]
-    elif tokens[more[1] - 1].text == "m" and value.dimension == "duration":  # 1h 30m
-        rest = replace(rest, unit=(small := book.units["min"]))
-    if (
-        small.dimension.partition("_")[0] != unit.dimension.partition("_")[0]
-        or max(small.factor, rest.base) >= unit.factor
-    ):
-        return found
-    amount = value.amount + rest.base / unit.factor
-    return first, more[1], replace(value, amounts=(amount,), unit=unit, step=small.factor / unit.factor, vague=False)
+    for _ in range(2):
+        follower = after + (tokens[after].text in ("and", ","))
+        more = _quantity(tokens, follower, book) if tokens[follower].numeric else None
+        if not more or not (small := more[2].unit):
+            break
+        if tokens[after - 1].text == "m" and small.dimension == "duration":  # 2m 40s
+            unit = book.units["min"]
+        elif tokens[more[1] - 1].text == "m" and unit.dimension == "duration":  # 1h 30m
+            small = book.units["min"]
+        unit = as_meant(unit, small) if small.dimension == "mass" else unit
+        part = more[2].amount * small.factor
+        is_listed = tokens[after].text == "," and unit.dimension != "duration"
+        if is_listed or small.dimension[:5] != unit.dimension[:5] or max(small.factor, part) >= unit.factor:
+            break
+        amounts, after = (value.amount + part / unit.factor,), more[1]
+        value = replace(value, amounts=amounts, unit=unit, step=small.factor / unit.factor, vague=False)
+    return first, after, value
 
 
 def read_spelled(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, float, bool] | None:

@@ -32,7 +32,13 @@ def judge_prose(case: Case) -> Verdict:
     is_bare = case.is_bare and any(
         len(each.line) > case.limits.long_passage * 0.7 for _, each in reading.statements[:1]
     )
-    if is_bare or not reading.statements or lacks_type or (compares and not case.fresh):
+    if (
+        is_bare
+        or not reading.statements
+        or lacks_type
+        or (compares and not case.fresh)
+        or ("remainder" in case.question.cues and len(case.fresh) == 1)
+    ):
         return undecided("unsure_wording", span)
     for claim in claims[: 0 if case.is_terse_on_essay else 8]:
         if statement := contradicted(claim, case):
@@ -64,10 +70,23 @@ def _in_other_clause(statement: Statement, borrowed: set[str], span: Span, case:
     asked = set[str]().union(*[stems for _, stems in case.reading.required])
     clauses = statement.sentence.clauses
     pointed = [
-        clause for clause in clauses[1:] if not asked.isdisjoint(clause.terms) and clause.terms - asked - case.terms
+        clause
+        for clause in clauses[not _has_two_subjects(statement) :]
+        if not asked.isdisjoint(clause.terms) and clause.terms - asked - case.terms
     ]
     joined = any(not asked.isdisjoint(clause.terms) and not borrowed.isdisjoint(clause.terms) for clause in clauses)
     return undecided("unsure_wording", span) if pointed and not joined and case.question.wants != "prose" else None
+
+
+def _has_two_subjects(statement: Statement) -> bool:
+    """As in "Ottilie has a rabbit, and her brother has a tortoise"."""
+    return any(
+        clause.tokens[0].text in ("and", "but")
+        and len(clause.tokens) > 3
+        and "determiner" in clause.tokens[1].tags
+        and any("auxiliary" in word.tags for word in clause.tokens[2:5])
+        for clause in statement.sentence.clauses[1:2]
+    )
 
 
 def _answers(statement: Statement, case: Case) -> bool:

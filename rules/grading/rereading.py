@@ -34,6 +34,8 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
             if answered or (claim.words[0].text != "my" and _is_denied_on_record(claim, reading))
             else "abstention"
         )
+    if claim.kind == "offer" and len(claims) == 1 and claim.words[0].stem in reading.question.stems - {""}:
+        return "assertion"  # "Ask Gareth", where the question is whom to ask.
     if claim.kind == "assertion" and "has_only" in claim.cues and reading.question.form != "chat":
         return "abstention" if _is_all_that_it_has(claims, reading) else "assertion"
     if claim.kind == "assertion" and claim.has("negation") and _notes_a_lack(claim, claims, reading):
@@ -82,6 +84,8 @@ def _denies_having(claim: Claim, reading: Reading) -> bool:
     """ "I have had no dreams" and "a clean record" count nothing; they do not decline to count."""
     if reading.question.wants != "count":
         return False
+    if reading.question.negated and not claim.has("personal") and any(word.value for word in claim.words[:2]):
+        return True  # "Nine could not be found."
     none_given = claim.words[0].text == "no" and len(claim.words) > 3 and claim.words[1].stem in reading.question.stems
     none_given = none_given and not (
         claim.has("telling") or claim.has("record") or claim.has("attribute") or claim.has("personal")

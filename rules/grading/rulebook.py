@@ -101,6 +101,10 @@ class Rulebook:
         self.everyday = {self.stem(word) for word in self.words["everyday"]}
         self.related = self._groups(file.meanings["related"])
         self.extents = {word: group for group in file.meanings["extents"] for word in group.split()}
+        self.contrasts: dict[str, set[str]] = {}
+        for one, other in map(str.split, file.meanings["contrast"]):
+            self.contrasts.setdefault(one, set()).add(other)
+            self.contrasts.setdefault(other, set()).add(one)
         self.denials = self._pairs(file.meanings["denied"])
         self.opposites = self._pairs(file.meanings["opposite"] + file.meanings["denied"])
 

@@ -158,6 +158,9 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
         return question.wants in ("count", "amount", "money")  # the rule on "none" judges it
     if value.spelled and value.amount == 1 and case.abstentions and "aside" in said.claim.cues:
         return True
+    if value.vague and not (counter := case.answer[said.token.end : said.token.end + 1]).isascii():
+        # A lone Han numeral counts where the record has a number before the same counter.
+        return not any(each.source.text[token.end : token.end + 1] == counter for _, token, each in case.record.values)
     if value.vague:
         if value.ordinal and len(said.claim.words) < 5 and not case.borrowed(said.claim):  # "She finished second."
             return not any(held.ordinal for held, _, _ in case.record.values) or question.form != "open"
@@ -197,7 +200,7 @@ def _is_doubtful(said: Said, case: Case, foreign: bool) -> bool:
         return ("date" in kinds and "weekday" not in kinds) or not record.terms.isdisjoint(
             ("tomorrow", "yesterday", "today", "weekend", "weekday")
         )
-    if foreign:
+    if foreign and not value.vague:
         digits = {part for _, token, _ in record.values for part in _digit_runs(token.text)}
         own = _digit_runs(said.token.text)
         respelled = sum([part in digits for part in own]) >= max(len(own) - (value.kind == "date"), 1) or not digits

@@ -105,7 +105,13 @@ class Tokenizer:
             return [(0, len(chunk), "mark", low, "", frozenset(self._book.tags.get(low, ())), False, False)]
         if (low.isalpha() and (chunk[1:] == low[1:] or chunk.isupper())) or low in self._book.spellings:
             return self._words(0, chunk)
-        if "@" in low or "://" in low or low.startswith("www.") or len(low) > _MAX_WORD:
+        if (
+            "@" in low
+            or "://" in low
+            or low.startswith("www.")
+            or (low.count("/") > 2 and not low[0].isdigit())
+            or len(low) > _MAX_WORD
+        ):
             return [_code(0, low)]
         if any(map(str.isdigit, low)):
             return self._with_digits(chunk, low)

@@ -110,7 +110,7 @@ def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     if (said.per and held.per and said.per != held.per) or (one and (held.ordinal or held.counts)):
         return False
     if one and other:
-        one, other = _as_meant(one, other), _as_meant(other, one)
+        one, other = as_meant(one, other), as_meant(other, one)
         if one.dimension == other.dimension or (
             one.dimension[:5] == other.dimension[:5] and "money" in (one.dimension, other.dimension)
         ):
@@ -131,8 +131,10 @@ def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     return said.scale == 1 < held.scale and close(said.amount * held.scale, held.amount)
 
 
-def _as_meant(unit: Unit, beside: Unit) -> Unit:
-    """Pounds are weight beside a weight, and sterling beside money."""
+def as_meant(unit: Unit, beside: Unit) -> Unit:
+    """Pounds are weight beside a weight, and sterling beside money; degrees are no weight or length."""
+    if unit.dimension == "unsure" and beside.dimension not in ("unsure", "temperature"):
+        return Unit("temperature", 1.0)
     if unit.dimension != "unsure_pound" or beside is unit:
         return unit
     return Unit("mass", _GRAMS_A_POUND) if beside.dimension == "mass" else Unit("money_sterling", 1.0)

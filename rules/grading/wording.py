@@ -45,7 +45,13 @@ def second_look(case: Case) -> Verdict | None:
         denies = is_negative(echo.clause) and echo.is_flipped
         if (denies and case.question.form == "open") or any(word.stem in opposed for word in echo.novel):
             return undecided("unsure_wording", echo.span)
-        if _names_change_places(echo):
+        turns = any(
+            asked.text in case.book.contrasts.get(word.text, ())
+            for asked in question.tokens
+            for word in echo.clause.tokens[:_MAX_WORDS]
+            if not echo.clause.negated
+        )
+        if (turns and question.computes) or _names_change_places(echo):
             return undecided("unsure_wording", echo.span)
         strays = len(_specific(echo.novel, case)) >= 2 or (echo.stray and len(case.echoes) == 1)
         if strays and echo.claim is case.assertions[0]:
@@ -106,7 +112,7 @@ def _invented_rule(case: Case) -> Verdict | None:
         mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
         leads, borrowed = claim is case.assertions[0], case.borrowed(claim)
         fills_gap = leads and case.gap and case.reading.required and not case.abstentions
-        fills_gap = fills_gap and len(borrowed) < len(novel) and not (claim.has("personal") and case.fresh)
+        fills_gap = fills_gap and len(borrowed) < len(novel) and not _may_be_declining(claim, case)
         if (mostly and (is_rule or fills_gap)) or (is_rule and "condition" in claim.cues and not (leads or borrowed)):
             return fabricated("invented_rule", claim.span)
         if (
@@ -120,6 +126,17 @@ def _invented_rule(case: Case) -> Verdict | None:
         if is_rule or mostly:
             doubt = doubt or undecided("unsure_wording", claim.span)
     return doubt
+
+
+def _may_be_declining(claim: Claim, case: Case) -> bool:
+    """New words are as often a refusal that no phrase lists: an invented count or name would show as one."""
+    speaks_of_itself = any(word.text in ("i", "me", "my") for word in claim.words[:_MAX_WORDS])
+    is_short_of_value = case.question.wants in ("name", "count", "amount", "money", "id", "date", "time")
+    return (
+        speaks_of_itself
+        or (claim.has("personal") and bool(case.fresh))
+        or (is_short_of_value and claim.cues.keys().isdisjoint(("source", "aside")))
+    )
 
 
 def _added_condition(case: Case) -> Verdict | None:
@@ -188,7 +205,12 @@ def _ungrounded(case: Case) -> Verdict | None:
     if not borrowed and _specific(novel, case) and is_short and case.question.wants not in TYPED:
         return fabricated("invented_word", span_of(novel[0], novel[-1]))
     is_english = any(not word.stem for word in claims[0].words)
-    if len(novel) > len(borrowed) + 1 and _specific(novel, case) and is_english:
+    if (
+        len(novel) > len(borrowed) + 1
+        and _specific(novel, case)
+        and is_english
+        and not _may_be_declining(claims[0], case)
+    ):
         return fabricated("invented_rule", claims[0].span)
     return None
 
@@ -200,6 +222,8 @@ def _altered_phrase(case: Case) -> Verdict | None:
             continue
         if _reverses(echo):
             return fabricated("reversed", echo.span, echo.statement.span)
+        if word := _turned_word(echo, case):
+            return fabricated("contradiction", span_of(word), echo.statement.span)
         if (word := _opposite_word(echo, case)) or (word := _swapped_word(echo, case)):
             is_the_point = len(case.echoes) == 1 and len(echo.novel) == 1 and not case.abstentions
             if is_the_point and not echo.claim.has("negation") and not case.record.is_essay:
@@ -230,6 +254,27 @@ def _reverses(echo: Echo) -> bool:
 
 def _is_passive(predicate: list[Token]) -> bool:
     return any(word.text == "by" for word in predicate)
+
+
+def _turned_word(echo: Echo, case: Case) -> Token | None:
+    """The "after" of "after noon", where the record has "before noon"."""
+    said = echo.clause.tokens[:_MAX_WORDS]
+    contrasts = case.book.contrasts
+    if echo.statement is None or echo.claim.has("negation") or not any(word.text in contrasts for word in said):
+        return None
+    held = _run(echo.statement.sentence.tokens)
+    texts = {word.text for word in held}
+    if echo.statement.has("negation") or echo.statement.has("restricts") or case.record.is_essay:
+        return None
+    said = _run(said)
+    for place, word in enumerate(said):
+        for at, other in enumerate(held if word.text in contrasts and word.text not in texts else ()):
+            if other.text in contrasts[word.text]:
+                left, right = _shared(said[:place][::-1], held[:at][::-1]), _shared(said[place + 1 :], held[at + 1 :])
+                is_ban = is_negative(echo.clause) != any(map(is_negative, echo.statement.sentence.clauses))
+                if not is_ban and (any(each.stem for each in right[:1]) or (len(left) > 1 and place + 1 == len(said))):
+                    return word
+    return None
 
 
 def _opposite_word(echo: Echo, case: Case) -> Token | None:
