@@ -3,7 +3,7 @@ BIN := .venv/bin
 MODELS := .venv-models/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/usr/sbin:$(PATH)
 
-.PHONY: demo test lint nats schemas bench faults persona closed-loop
+.PHONY: demo test lint nats schemas ruler bench faults persona closed-loop
 
 demo: .venv/.installed nats
 	$(BIN)/onrecord demo
@@ -22,6 +22,9 @@ nats:
 
 schemas: .venv/.installed
 	$(BIN)/python tests/write_schemas.py
+
+ruler: .venv/.installed
+	$(BIN)/python tests/grader/pin_ruler.py
 
 bench: .venv/.installed-bench nats
 	$(BIN)/python tests/benchmarks/speed.py
