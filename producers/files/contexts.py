@@ -16,7 +16,7 @@ _TEXT_KEYS = ("text", "content", "page_content")
 _ID_KEYS = ("id", "memory_id")
 _SCORES = frozenset({"similarity", "strength", "score", "distance", "relevance"})
 _OPENS_A_VALUE = re.compile(r"""\s*(\[\s*["'{\]]|\{\s*["'}])""")
-_STRING_OR_SPACE = re.compile(r"""('(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)(\s*+(?=['"]))?|\s+""")
+_STRING_OR_SPACE = re.compile(r"""('(?>(?:[^'\\\n]++|\\.)*)'?|"(?>(?:[^"\\\n]++|\\.)*)"?)(\s*+(?=['"]))?|\s+""")
 _MAX_PYTHON_CHARS = 2**21
 
 

@@ -13,7 +13,7 @@ from .source import NOT_UTF8, TOO_LONG, Fault, Lines, RawRow, is_utf8
 
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 _BLOCK_CHARS = 2**16
-_BETWEEN_ROWS = re.compile(r"(?:[\s,]|```\w*)*+")
+_BETWEEN_ROWS = re.compile(r"(?>(?:[\s,]++|```\w*)*)")
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
 

@@ -53,6 +53,12 @@ def test_imports_run_down_the_layers():
     assert upward == []
 
 
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, and so on Debian 12, `re` ends such a match in the wrong place. An atomic group is right."""
+    sources = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py") if path.parent.name != "grading"]
+    assert [path.name for path in sources if re.search(r"(?<!\\)\)([*+?]|\{+[\d,]+\}+)\+", path.read_text())] == []
+
+
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     """Frozen rules, templates and the demo's data included."""
     for layer in LAYERS:
