@@ -72,8 +72,8 @@ def corpus(
     with progress("Exporting", 2 * answers) as advance:
         manifest = export(home, form, out, since=since, until=until, engagement=scores, on_answers=advance)
     _print_manifest(manifest, out, as_json)
-    if scores and scores.unjoined:
-        note(f"{scores.unjoined:,} of the scores in {engagement} belong to no answer that was read.")
+    if scores and (unjoined := scores.unjoined_note()):
+        note(unjoined)
     deliver(home)
 
 

@@ -25,9 +25,15 @@ class Engagement:
                 return score, self._floor is None or score >= self._floor
         return None, True
 
-    @property
-    def unjoined(self) -> int:
-        return len(self._scores) - len(self._joined)
+    def unjoined_note(self) -> str:
+        """Empty where every score found its answer. A misspelt id or citizen would else slip past the floor unseen."""
+        if not (first := next((key for key in self._scores if key not in self._joined), None)):
+            return ""
+        citizen, answer_id = first
+        return (
+            f"No answer was read for {len(self._scores) - len(self._joined):,} of the engagement scores. The first has "
+            f"id {answer_id!r}{f' and citizen {citizen!r}' if citizen else ''}; spelling and case must match."
+        )
 
 
 def read_engagement(path: Path, floor: float | None = None) -> Engagement:
@@ -46,4 +52,6 @@ def read_engagement(path: Path, floor: float | None = None) -> Engagement:
                 raise BadInput(f"id {answer_id!r} has another score above; keep one, or add a `citizen` column")
         except BadInput as error:
             raise BadInput(f"{row.where}: {error}") from None
+    if floor is not None and not scores:
+        raise BadInput(f"{path} holds no scores, so the engagement floor would stop nothing; export it again")
     return Engagement(scores, floor)

@@ -155,10 +155,11 @@ class _Prompt:
 
         positives: list[tuple[Lesson, _Said]] = [("answer", said) for said in self._correct]
         positives.extend(("abstention", said) for said in self._abstained)
-        if self._fabricated and (text := self._supported):
+        # Without the refusals, the hard prompts that have an answer would give no row, while those that have none do.
+        if (missed := self._fabricated + self._refusals) and (text := self._supported):
             lesson: Lesson = "abstention" if self._answerable is False else "answer"
             answered = {msgspec.json.encode(said.request) for own, said in positives if own == lesson}
-            requests = {msgspec.json.encode(said.request): said for said in self._fabricated}
+            requests = {msgspec.json.encode(said.request): said for said in missed}
             for request in sorted(requests.keys() - answered):
                 positives.append((lesson, _Said(text, requests[request].request, _unscored(requests[request].judged))))
         else:
@@ -178,5 +179,5 @@ def _by_score(said: _Said) -> tuple[float, float]:
 
 
 def _unscored(judged: Judged) -> Judged:
-    """How well a fabrication was liked says nothing of the answer that replaces it."""
+    """How well a wrong answer was liked says nothing of the answer that replaces it."""
     return msgspec.structs.replace(judged, score=None)

@@ -116,7 +116,10 @@ async def _write_corpus(desk: Desk, cycle: Cycle, corpus: Path) -> Manifest:
     scores = read_engagement(file, settings.min_engagement) if settings.engagement else None
 
     async def export_to(out: Path) -> Manifest:
-        return await asyncio.to_thread(export, home, settings.format, out, until=until, engagement=scores)
+        manifest = await asyncio.to_thread(export, home, settings.format, out, until=until, engagement=scores)
+        if scores and (unjoined := scores.unjoined_note()):
+            desk.say(unjoined)
+        return manifest
 
     if not desk.config.commands.fetch and fleet_hosts(home) <= {home.host}:
         return await export_to(corpus)

@@ -92,8 +92,15 @@ def test_what_is_a_positive(home):
         connection.execute("DELETE FROM texts WHERE n = ?", (erased.seq,))
     home.record([said(7, ANSWERABLE, "25")])
     rows, manifest = exported(home, "sft")
-    assert replies(rows) == [ABSTAINED, CORRECT]
+    assert replies(rows) == ["25", ABSTAINED, CORRECT]
     assert manifest.left_out == dict.fromkeys(["abstained_on_answerable", "no_claim", "probe", "erased", "ungraded"], 1)
+
+
+def test_a_refusal_gives_way_to_the_supported_answer(home):
+    """A prompt that was only ever refused still teaches its answer, and the refusal is no fabrication."""
+    graded(home, [said(1, ANSWERABLE, ABSTAINED)])
+    assert replies(exported(home, "sft")[0]) == ["25"]
+    assert [(row["completion"][0]["content"], row["label"]) for row in exported(home, "kto")[0]] == [("25", True)]
 
 
 def test_a_regrade_outranks_the_rules(home):
@@ -198,7 +205,7 @@ def test_a_probe_item_never_gets_in(home, form):
 def test_the_gate_learns_each_prompt_once(home):
     """The prompts of the rows are stated by keyed hash, and a second export adds only what is new."""
     used, later = said(1, ANSWERABLE, CORRECT), said(3, ANSWERABLE, CORRECT)
-    for answers in ([used, said(2, ANSWERABLE, ABSTAINED)], [later], []):
+    for answers in ([used, said(2, "Hello!", "Hello!")], [later], []):
         graded(home, answers)
         exported(home, "sft")
     stated = [fact.prompts for fact in Facts(home).of(CorpusPrompts)]
@@ -232,6 +239,14 @@ def test_bad_engagement(tmp_path, text, cause):
     (file := tmp_path / "scores.csv").write_text(text)
     with pytest.raises(BadInput, match=cause):
         read_engagement(file)
+
+
+@pytest.mark.parametrize("text", ["", "id,score\n", "id,score\na,\n"])
+def test_a_floor_needs_scores(tmp_path, text):
+    """A failed export of scores does not switch the floor off."""
+    (file := tmp_path / "scores.csv").write_text(text)
+    with pytest.raises(BadInput, match="holds no scores"):
+        read_engagement(file, 1)
 
 
 _ANSWERS = st.builds(

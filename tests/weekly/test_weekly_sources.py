@@ -43,6 +43,16 @@ def test_a_dry_run_changes_nothing(fleet):
     assert (fleet.calls(), Cycles(fleet.home).all()) == ([], [])
 
 
+def test_scores_that_join_nothing_are_named(fleet):
+    """The run says which score found no answer."""
+    fleet.serve()
+    (fleet.folder / "scores.csv").write_text("id,citizen,score\na-1,ADA,0\n")
+    config = fleet.folder / "weekly.toml"
+    config.write_text(config.read_text().replace("[corpus]", '[corpus]\nengagement = "scores.csv"'))
+    done = fleet.weekly()
+    assert "id 'a-1' and citizen 'ADA'" in done.stdout + done.stderr
+
+
 def test_a_changed_probe_file_is_refused(fleet):
     """It exits as for any frozen thing that has changed, before anything is trained."""
     fleet.serve()
