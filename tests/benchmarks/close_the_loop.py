@@ -62,6 +62,8 @@ concurrency = {concurrency}
 [regrade]
 wait = false
 """
+# On a CPU, torch loses much of its time to mapping each tensor's memory anew, and to spinning on a shared core.
+TUNING = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34), "GOMP_SPINCOUNT": "10000"}
 STARTED = time.monotonic()
 
 
@@ -177,7 +179,7 @@ def main():
     os.chdir(folder)
     for name in [name for name in os.environ if name.startswith(("NATS_", "ONRECORD_"))]:
         del os.environ[name]
-    os.environ["ONRECORD_HOME"] = str(folder / "home")
+    os.environ.update(TUNING, ONRECORD_HOME=str(folder / "home"))
 
     with (
         running("services", *ONRECORD, "up", "--port", "0"),

@@ -13,7 +13,7 @@ _UNITS = ("Bylaw", "Article", "Regulation", "Policy", "Order", "Paragraph")
 
 
 class Prompt(NamedTuple):
-    """`gold` is None where the record does not answer. Only the run's report reads it: the grader is never told."""
+    """`gold` is None where the record does not answer. The grader is never told: it is for auditing grades."""
 
     record: str
     question: str
