@@ -64,6 +64,7 @@ class Database:
         if not self._is_current():
             with self._thread_lock:
                 self._open()
+        writer = self._writer
         try:
             try:
                 connection = self._readers.pop()
@@ -76,7 +77,8 @@ class Database:
                 yield connection
             finally:
                 connection.rollback()
-                if self._writer and len(self._readers) < _IDLE_READERS:
+                # A reader that outlived its file would go on showing the old one.
+                if writer and writer is self._writer and len(self._readers) < _IDLE_READERS:
                     self._readers.append(connection)
                 else:
                     connection.close()

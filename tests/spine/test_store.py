@@ -137,3 +137,19 @@ def test_many_processes_share_one_new_ledger():
     assert [writer.wait() for writer in writers] == [0] * 4
     with Home() as home:
         assert [entry.event.seq for entry in home.ledger("").entries()] == list(range(1, 30 + 4 * 30 + 1))
+
+
+def test_a_read_that_outlasts_a_deleted_file_leaves_no_stale_reader(tmp_path):
+    """Stale receipts would hide from the aggregator what it has to ask for again."""
+    db = Database(tmp_path / "counts.db")
+    db.migrate("part", ("CREATE TABLE numbers (n INTEGER);",))
+    with db.write() as connection:
+        connection.execute("INSERT INTO numbers VALUES (1)")
+    with db.read() as slow:
+        slow.execute("SELECT * FROM numbers").fetchall()
+        db.path.unlink()
+        with pytest.raises(StoreError, match="deleted or replaced"):
+            db.rows("SELECT * FROM numbers")
+        assert db.rows("SELECT * FROM numbers") == []
+    assert db.rows("SELECT * FROM numbers") == []
+    db.close()
