@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when it is called, which keeps start-up short."""
 
 import importlib
+import io
 import sys
 
 import click
@@ -47,6 +48,9 @@ def onrecord() -> None:
 
 
 def main() -> None:
+    # Tables and answers hold characters that a narrower locale cannot print, and JSON is UTF-8 anyway.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         onrecord(prog_name="onrecord")
     except (OnrecordError, OSError) as error:

@@ -79,3 +79,10 @@ def test_status_names_a_host_that_is_not_shadowing(services, cli):
     status = json.loads(cli("status", "--json").stdout)
     assert (status["answers"], status["ungraded"], status["serving"]) == (1, 0, "old")
     assert all(status["services"].values())
+
+
+def test_tables_print_in_a_locale_without_their_characters(command, monkeypatch):
+    """As under cron, or over ssh with a Latin-1 locale."""
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    result = command("rules", encoding="utf-8")
+    assert (result.returncode, "──" in result.stdout) == (0, True)
