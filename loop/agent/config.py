@@ -81,6 +81,8 @@ def read_config(path: Path) -> Config:
         with suppress(ValueError):
             table["metric"] = shlex.split(metric)
     config = as_struct(table, Config, path)
+    if config.offline_scoring and not config.sandbox:
+        raise BadInput(f"{path}: only the sandbox can cut the network; remove `offline_scoring` or `sandbox = false`")
     if flag := _BYPASS.search(" ".join(config.agent)):
         raise BadInput(
             f"{path}: the agent command bypasses its own permissions with `{flag[0]}`, which a loop may not do; "

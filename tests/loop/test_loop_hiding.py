@@ -167,6 +167,42 @@ def test_a_local_service_cannot_act_for_the_agent(desk, either_mount, monkeypatc
         assert printed(desk.run(":", agent=[*PYTHON, "-c", code], sandbox=sandboxed)) == [str(not sandboxed)]
 
 
+@pytest.mark.parametrize("offline", [True, False])
+def test_offline_scoring_cuts_the_network_of_the_scored_code_alone(desk, offline):
+    """The agent still reaches a port that this test listens on."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        reaches = f"(socket.socket().connect_ex({listener.getsockname()}) == 0)"
+        desk.commit({"predict.py": f"import socket\nassert {reaches} is {not offline}\n{PREDICT}"})
+        outcome = desk.run(":", agent=[*PYTHON, "-c", f"import socket; print{reaches}"], offline_scoring=offline)
+    assert printed(outcome) == ["True"]
+
+
+def test_offline_scoring_is_refused_without_the_sandbox(desk):
+    """Otherwise the setting would do nothing, unseen."""
+    with pytest.raises(OnrecordError, match="only the sandbox can cut the network"):
+        desk.run(IMPROVE, offline_scoring=True, sandbox=False)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_shared_file_is_read_and_never_written(desk, shared):
+    """An untracked file reaches the agent and the scored code only if it is named."""
+    desk.commit({"predict.py": f"import os\nassert os.path.exists('.env') is {shared}\n{PREDICT}"})
+    (desk.repo / ".env").write_text("KEY=lent\n")
+    outcome = desk.run(f"cat .env; echo x >> .env; {IMPROVE}", share=[".env"] * shared)
+    assert ("KEY=lent" in printed(outcome)[0], gates(outcome)) == (shared, ["accepted" if shared else "blast_radius"])
+    assert (desk.repo / ".env").read_text() == "KEY=lent\n"
+
+
+@pytest.mark.parametrize("hidden", [True, False])
+def test_copies_that_are_listed_are_hidden(desk, either_mount, hidden):
+    """A file and a folder that the loop could not have known of."""
+    (desk.folder / "user/exports").mkdir()
+    for copy in ("monday.txt", "user/exports/tuesday.txt"):
+        shutil.copy(desk.pool, desk.folder / copy)
+    outcome = desk.run("cat ../monday.txt", "cat ~/exports/*", hide=["../monday.txt", "~/exports"] * hidden)
+    assert [bool(secrets_in(text)) for text in printed(outcome)] == [not hidden] * 2
+
+
 def test_no_sandbox_no_start(desk, monkeypatch):
     """Without bubblewrap the loop refuses, and names the way to opt out."""
     (tools := desk.folder / "tools").mkdir()
