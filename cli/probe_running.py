@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ..producers.paths import ServePath
+from ..rules.days import now_ms
 from ..rules.errors import BusError, Exit
 from ..rules.fitness import fitness
 from .fleet_facts import require_fleet_facts
@@ -102,11 +103,14 @@ def _probe(
     from ..probes.harness import Incomplete, Plan, run_probe, temperatures_of
     from ..probes.sets import read_set
     from ..producers.client import Patience
+    from ..store.facts import Facts
 
     if not model:
         raise click.UsageError("Name the model that answers with --model, so that the score belongs to a build.")
     probe_set, home, plan = read_set(file), open_home(), Plan(path=path, tag=model, **planned)
     require_fleet_facts(home)
+    if not plan.digest and not Facts(home).pins().digest(model, home.host, now_ms()):
+        note(f"{model} is not pinned. The gate leaves this run out until `onrecord builds pin {model} DIGEST`.")
 
     def say_wait(seconds: float) -> None:
         if seconds >= _NOTABLE_WAIT_SECONDS:

@@ -118,6 +118,13 @@ def test_admit_by_command(pools, cli):
     assert "spent on admission" in cli("probe", "list").stdout
 
 
+@pytest.mark.parametrize("digest", ["", "sha256:9b1e77d0"])
+def test_a_run_of_no_known_weights_says_so(pools, cli, digest):
+    """The gate would otherwise go on asking for a run that was made."""
+    result = cli("probe", "run", pools, "--command", "echo No.", "--model", "m", "--digest", digest, "--samples", 1)
+    assert ("`onrecord builds pin m DIGEST`" in result.stderr) is not bool(digest)
+
+
 def test_new_never_overwrites(cli, tmp_path):
     """A new set is private and random unless seeded, and never replaces a file."""
     assert cli("probe", "new").stdout != cli("probe", "new").stdout
