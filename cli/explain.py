@@ -5,10 +5,14 @@ from pathlib import Path
 
 import click
 
+from ..producers.files.answers import Found, Reading, row_id
+from ..producers.files.cells import DateOrder
+from ..producers.files.rows import BadRow
 from ..rules.errors import BadInput
 from ..rules.marks import marked
 from ..rules.record import Answer, Grade
 from ..rules.ruler import Ruler, shipped_ruler
+from .file_options import dates_option, map_option
 from .marking import with_marks
 from .render import printable
 from .running import open_home, settle, wait_option
@@ -20,8 +24,12 @@ _ANSWERABLE = {True: "answerable", False: "unanswerable", None: "answerability o
 @click.argument("target", metavar="ID|FILE:LINE")
 @click.option("--file", type=click.Path(exists=True, dir_okay=False), help="Look the id up in this file.")
 @click.option("--citizen", help="Whose answer, where several citizens used the id.")
+@map_option
+@dates_option
 @wait_option
-def explain(target: str, file: str | None, citizen: str | None, wait: float) -> None:
+def explain(
+    target: str, file: str | None, citizen: str | None, columns: dict[str, str], dates: DateOrder | None, wait: float
+) -> None:
     """Show why an answer got its label, with the evidence marked.
 
     An ID is looked up in this host's ledgers. A file's row is graded on the spot, by the shipped rules.
@@ -32,26 +40,28 @@ def explain(target: str, file: str | None, citizen: str | None, wait: float) -> 
       onrecord explain answers.jsonl:12
     """
     path, _, line = target.rpartition(":")
+    reading = Reading(tuple(columns.items()), dates=dates)
     if file:
-        _explain_row(file, target, None)
+        _explain_row(reading, file, target, None)
     elif line.isdecimal() and Path(path).is_file():
-        _explain_row(path, None, int(line))
+        _explain_row(reading, path, None, int(line))
     else:
         _explain_recorded(target, citizen, wait)
 
 
-def _explain_row(path: str, answer_id: str | None, line: int | None) -> None:
-    from ..producers.files.answers import Found, read_answers
-    from ..producers.files.rows import BadRow
-
-    for item in read_answers(path):
-        if isinstance(item, Found) and (item.line == line or item.answer.id == answer_id):
+def _explain_row(reading: Reading, path: str, answer_id: str | None, line: int | None) -> None:
+    unread = ""
+    for number, item in enumerate(reading.read(path), 1):
+        if isinstance(item, Found) and (item.line == line or row_id(item.answer, number) == answer_id):
             answer, ruler = item.answer, shipped_ruler()
             grade = ruler.grade(answer.question, answer.context, answer.answer, answer.answerable)
             return _show(f"{path}:{item.line}", answer, grade, ruler, ruler.id)
-        if isinstance(item, BadRow) and item.line == line:
-            raise BadInput(str(item))
-    raise BadInput(f"{path} has no answer " + (f"that starts on line {line}" if line else f"with id {answer_id!r}"))
+        if isinstance(item, BadRow):
+            if item.line in (line, 0):
+                raise BadInput(str(item))
+            unread = unread or f", unless in a row that cannot be read, such as {item}"
+    wanted = f"that starts on line {line}" if answer_id is None else f"with id {answer_id!r}{unread}"
+    raise BadInput(f"{path} has no answer {wanted}")
 
 
 def _explain_recorded(answer_id: str, citizen: str | None, wait: float) -> None:

@@ -30,17 +30,19 @@ def _columns(_context: click.Context, _option: click.Parameter, given: tuple[str
     return columns
 
 
+map_option = click.option(
+    "--map",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_columns,
+    help="Read a field from another column, as in answer=reply. May be repeated.",
+)
+dates_option = click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/04/2026.")
 _OPTIONS = (
     click.argument("files", nargs=-1, metavar="FILE..."),
-    click.option(
-        "--map",
-        "columns",
-        multiple=True,
-        metavar="FIELD=COLUMN",
-        callback=_columns,
-        help="Read a field from another column, as in answer=reply. May be repeated.",
-    ),
-    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/04/2026."),
+    map_option,
+    dates_option,
     *(click.option(f"--{name}", metavar="NAME", help=f"The {name} of rows that name none.") for name in _DEFAULTS),
     click.option("--shadow", is_flag=True, help="Take the answers as a candidate's shadow traffic."),
 )

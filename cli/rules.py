@@ -68,6 +68,8 @@ def register(file: Path | None, shipped: bool) -> None:
         raise click.UsageError("give either FILE or --shipped")
     try:
         phrases = file.read_text(encoding="utf-8-sig") if file else ""
+        if file and not phrases.strip():
+            raise BadInput("the file is empty; to go back to the shipped rules, give --shipped")
         ruler = load_ruler(phrases)
     except (BadInput, UnicodeDecodeError) as error:
         raise BadInput(f"{file}: {error}") from None

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import msgspec
 
-from ..producers.files.answers import Found, Reading, Skipped
+from ..producers.files.answers import Found, Reading, Skipped, row_id
 from ..producers.files.rows import BadRow
 from ..producers.files.source import RawRow, file_name
 from ..rules.builds import build_name
@@ -83,5 +83,5 @@ def _grade(reading: Reading, extra_rules: str, with_text: frozenset[Label], chun
         grade = ruler.grade(answer.question, answer.context, answer.answer, answer.answerable)
         build = build_name(answer.model, answer.digest, answer.wrapper)
         text = answer if grade.label in with_text else None
-        outcomes.append(Graded(item.file, item.line, answer.id or f"row-{number}", build, answer.kind, grade, text))
+        outcomes.append(Graded(item.file, item.line, row_id(answer, number), build, answer.kind, grade, text))
     return outcomes

@@ -3,6 +3,7 @@
 import sqlite3
 
 import msgspec
+from msgspec.structs import replace
 
 from ..rules.builds import short_build
 from ..rules.days import now_ms
@@ -64,6 +65,10 @@ def status_of(home: Home) -> Status:
     states = Hosts(home).states() if central else []
     # A home with a private bus is silent between commands by design.
     resting = address is None and not services["grader"]
+    backlog = Backlog(home)
+    if resting and backlog.is_clear():
+        # Its last heartbeat may have gone out before the last grade did.
+        states = [replace(state, lag=0) if state.host == home.host else state for state in states]
     return Status(
         home=str(home.path),
         host=home.host,
@@ -75,7 +80,7 @@ def status_of(home: Home) -> Status:
         services=services,
         citizens=len(ledgers),
         answers=sum(mark.head for mark in ledgers),
-        ungraded=Backlog(home).ungraded(),
+        ungraded=backlog.ungraded(),
         unsent=sum(mark.head - mark.sent for mark in marks),
         unrecorded=Gauges(home).all().get("unrecorded", 0),
         poison=facts.receipts.poison_count() + (Counts(home).receipts.poison_count() if central else 0),

@@ -1,5 +1,6 @@
 """Fixtures for every test: a clean environment, a scratch home, a real nats-server, and the command."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 from nats_servers import LocalServer, container_server, docker_is_running
 
 from onrecord.cli.main import onrecord
+from onrecord.consumers.logs import configure_logs
 from onrecord.rules.errors import Exit, OnrecordError
 from onrecord.store.home import Home
 
@@ -21,6 +23,8 @@ def clean_environment(tmp_path, monkeypatch):
         if name.startswith(("NATS_", "ONRECORD_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ONRECORD_HOME", str(tmp_path / "home"))
+    # Left unset, a service's thread would log into the output of the command under test.
+    configure_logs(logging.WARNING)
 
 
 @pytest.fixture

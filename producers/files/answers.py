@@ -1,6 +1,6 @@
 """Rows of any known format as answers."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -85,9 +85,14 @@ class Reading(msgspec.Struct, frozen=True):
         return answer
 
 
-def read_answers(path: str | Path, columns: Mapping[str, str] | None = None) -> Iterator[Item]:
-    """Read a file, or standard input for `-`. `columns` gives, for a field, the column that holds it."""
-    return Reading(tuple((columns or {}).items())).read(path)
+def read_answers(path: str | Path) -> Iterator[Item]:
+    """Read a file, or standard input for `-`, with no options."""
+    return Reading().read(path)
+
+
+def row_id(answer: Answer, number: int) -> str:
+    """What reports call a row: its id, or else its place among the rows read."""
+    return answer.id or f"row-{number}"
 
 
 @lru_cache(maxsize=256)

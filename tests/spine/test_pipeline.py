@@ -224,6 +224,33 @@ def test_explain_marks_the_evidence(home, nats_url, cli, tmp_path):
     assert "\x1b" not in shown[0]
 
 
+def test_explain_reads_a_file_as_grade_does(cli, tmp_path):
+    """With the same options and the same names for rows, and it says why a file gave none."""
+    (tmp_path / "rows.csv").write_text("context,reply,ts\n,,never\nIt has 25 nodes.,It has 7 nodes.,03/04/2026\n")
+    options = ("--map", "answer=reply", "--dates", "dmy")
+    name = json.loads(cli("grade", "rows.csv", "--jsonl", *options).stdout)["id"]
+    assert cli("explain", name, "--file", "rows.csv", *options).stdout.startswith("rows.csv:3\nFABRICATED")
+    assert "such as rows.csv:2: " in cli("explain", name, "--file", "rows.csv", *options[:2]).stderr
+    assert "`answer`" in cli("explain", "rows.csv:3").stderr
+
+
+def test_an_empty_rules_file_is_refused(cli, tmp_path):
+    """It would take the fleet's own phrases out of force."""
+    (tmp_path / "more.toml").touch()
+    result = cli("rules", "register", "more.toml")
+    assert (result.returncode, "more.toml: the file is empty" in result.stderr) == (1, True)
+
+
+def test_a_resting_home_with_everything_counted_shows_no_lag(home, cli):
+    """Its services may stop between the last grade and the next heartbeat."""
+    home.record([answer(1)])
+    settled(home)
+    beat = Hosts(home).states()[0].heartbeat
+    Hosts(home).hear(msgspec.structs.replace(beat, ledgers=home.ledger_marks()))
+    assert Hosts(home).states()[0].lag == 1
+    assert [host["lag"] for host in json.loads(cli("status", "--json").stdout)["hosts"]] == [0]
+
+
 def test_a_damaged_text_is_left_undecided_and_the_table_outlives_the_services(home, nats_url, cli):
     """Grading goes on past the row, and a central home whose aggregator has stopped still shows what it counted."""
     home.record([answer(1), answer(2)])
