@@ -64,7 +64,7 @@ def as_number(value: object, name: str) -> float | None:
     with suppress(ValueError):
         if math.isfinite(number := float(text.replace(",", "."))):
             return number
-    raise BadInput(f"`{name}` must be a number")
+    raise BadInput(f"`{name}` must be a number, with no unit or thousands separator")
 
 
 def as_time(value: object, name: str, order: DateOrder | None = None) -> datetime | None:

@@ -202,6 +202,8 @@ def test_no_value_crashes_a_reader(value):
 def test_numbers_and_truths():
     """Decimal commas and letter case are read, and 1,234 is not guessed."""
     assert [as_number(value, "t") for value in ("0,25", "2e-1", "n/a", "０．５")] == [0.25, 0.2, None, 0.5]
+    with pytest.raises(BadInput, match="thousands separator"):
+        as_number("1,200.5", "t")
     assert [as_bool(value, "b") for value in ("TRUE", "no", "", 1)] == [True, False, None, True]
     with pytest.raises(BadInput, match="ambiguous"):
         as_number("1,234", "t")
