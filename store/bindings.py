@@ -30,7 +30,7 @@ def bind_before(home: Home, batches: Iterable[Batch[Statement] | None]) -> None:
 
 
 def answer_sources(home: Home) -> set[Source]:
-    return {Source(tag, digest, wrapper) for _, _, tag, digest, wrapper, _ in Counts(home).builds_heard()}
+    return {Source(*names) for names in Counts(home).sources()}
 
 
 def known_names(home: Home) -> Names:

@@ -163,9 +163,9 @@ class Counts:
         sql = "SELECT DISTINCT day FROM cells JOIN series s ON s.id = series WHERE tag = ? AND digest = '' ORDER BY 1"
         return [day for (day,) in self.db.rows(sql, (tag,))]
 
-    def builds_heard(self) -> list[tuple[str, Kind, str, str, str, int]]:
-        """Each host, kind, tag, digest and wrapper that has grades, and when the first of them arrived here."""
-        return self.db.rows("SELECT host, kind, tag, digest, wrapper, min(heard_ms) FROM series GROUP BY 1, 2, 3, 4, 5")
+    def sources(self) -> list[tuple[str, str, str]]:
+        """Each tag, digest and wrapper that has grades."""
+        return self.db.rows("SELECT DISTINCT tag, digest, wrapper FROM series")
 
     def unsealed(self) -> dict[int, int]:
         """The closed days whose stored table may be behind, each with the time since when."""

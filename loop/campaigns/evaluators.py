@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from math import fsum, sqrt
 from statistics import fmean
 
+from ...rules.phrasing import counted
 from ...store.research import Finding
 from .measurements import Arms
 from .proposal import Paired
@@ -25,11 +26,11 @@ def paired(arms: Arms, evaluator: Paired, fixed_inputs: Set[str] | None, min_eff
         "measured and not registered": len(measured - fixed_inputs) if fixed_inputs else 0,
     }
     count = len(pairs)
-    if reason := ", ".join(f"{_inputs(number)} {fault}" for fault, number in faults.items() if number):
+    if reason := ", ".join(f"{counted(number, 'input')} {fault}" for fault, number in faults.items() if number):
         return Finding("inconclusive", reason, count, complete=False)
     if count < evaluator.min_pairs:
         return Finding(
-            "inconclusive", f"{_inputs(count)} paired, of {evaluator.min_pairs} needed", count, complete=False
+            "inconclusive", f"{counted(count, 'input')} paired, of {evaluator.min_pairs} needed", count, complete=False
         )
     sign = 1 if evaluator.better == "higher" else -1
     gains = [sign * (fmean(candidate[key]) - fmean(baseline[key])) for key in pairs]
@@ -43,7 +44,7 @@ def paired(arms: Arms, evaluator: Paired, fixed_inputs: Set[str] | None, min_eff
     verdict = "holds" if low > min_effect + noise else "breaks" if high <= min_effect + noise else "inconclusive"
     reason = (
         f"gain {effect:.4g} ({100 * (1 - alpha):.4g}% interval {low:.4g} to {high:.4g}) "
-        f"over {_inputs(count)}; the claim needs more than {min_effect:g}"
+        f"over {counted(count, 'input')}; the claim needs more than {min_effect:g}"
     )
     return Finding(verdict, reason, count, effect=effect, low=low, high=high)
 
@@ -52,11 +53,9 @@ def exact(outputs: Mapping[str, Set[str]], outcomes: Mapping[str, Set[str]]) -> 
     """One wrong output breaks the claim, whatever is missing; it holds only if every fixed outcome is met."""
     checked = outputs.keys() & outcomes.keys()
     if wrong := sum(outputs[key] != outcomes[key] for key in checked):
-        return Finding("breaks", f"wrong output on {wrong} of {_inputs(len(checked))}", len(checked))
+        return Finding("breaks", f"wrong output on {wrong} of {counted(len(checked), 'input')}", len(checked))
     if missing := len(outcomes) - len(checked):
-        return Finding("inconclusive", f"no output on {missing} of {_inputs(len(outcomes))}", len(checked), False)
-    return Finding("holds", f"exact on all {_inputs(len(checked))}", len(checked))
-
-
-def _inputs(count: int) -> str:
-    return f"{count:,} input{'s' * (count != 1)}"
+        return Finding(
+            "inconclusive", f"no output on {missing} of {counted(len(outcomes), 'input')}", len(checked), False
+        )
+    return Finding("holds", f"exact on all {counted(len(checked), 'input')}", len(checked))
