@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,4 +100,4 @@ def _dry_run(desk: "Desk", as_json: bool) -> Exit:
 
 
 def _shown(found: bool, detail: str) -> str:
-    return detail if found else f"NO SOURCE: {detail}"
+    return textwrap.shorten(detail, 100, placeholder=" …") if found else f"NO SOURCE: {detail}"

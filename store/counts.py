@@ -48,7 +48,7 @@ _MIGRATIONS = (
     INSERT INTO identity VALUES (lower(hex(randomblob(6))));
     CREATE TABLE series (
         id INTEGER PRIMARY KEY, host TEXT, kind TEXT, tag TEXT, digest TEXT, wrapper TEXT, key_id TEXT, ruler TEXT,
-        citizen TEXT, channel TEXT, ledger TEXT, heard_ms INTEGER,
+        citizen TEXT, channel TEXT, ledger TEXT,
         UNIQUE (host, kind, tag, digest, wrapper, key_id, ruler, citizen, channel, ledger)
     );
     CREATE TABLE answers (
@@ -248,5 +248,5 @@ def _numbers(json_array: str) -> Iterable[int]:
 
 
 def _series_id(connection: sqlite3.Connection, names: tuple[str, ...]) -> int:
-    sql = f"INSERT INTO series VALUES (NULL{', ?' * 11}) ON CONFLICT DO UPDATE SET host = host RETURNING id"
-    return connection.execute(sql, (*names, now_ms())).fetchall()[0][0]
+    sql = f"INSERT INTO series VALUES (NULL{', ?' * 10}) ON CONFLICT DO UPDATE SET host = host RETURNING id"
+    return connection.execute(sql, names).fetchall()[0][0]

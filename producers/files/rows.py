@@ -72,7 +72,9 @@ def read_rows(path: str | Path, expect: Collection[str] = ()) -> Iterator[Row | 
                 yield BadRow(file, line, str(error))
                 continue
             cells = isinstance(raw, dict)
-            yield Row(file, line, {name: cell.strip() for name, cell in fields.items()} if cells else fields, cells)
+            if cells:  # A separator at the end of each line makes a column with no name.
+                fields = {name: cell.strip() for name, cell in fields.items() if name or cell.strip()}
+            yield Row(file, line, fields, cells)
     except BadInput as error:
         raise BadInput(f"{file}: {error}") from None
 

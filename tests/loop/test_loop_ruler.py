@@ -228,3 +228,9 @@ def test_data_as_users_save_it(tmp_path):
     path.write_text(path.read_text() + "5;t5;Red.\n")
     with pytest.raises(OnrecordError, match=r"pool\.csv:7 .* another spelling"):
         read_data(path, ["expected"])
+
+
+def test_a_separator_at_the_end_of_each_line_makes_no_column(tmp_path):
+    path = tmp_path / "pool.csv"
+    path.write_text("id,text,expected,\n1,a,red,\n")
+    assert list(read_data(path, ["expected"]).values()) == [{"id": "1", "text": "a", "expected": "red"}]
