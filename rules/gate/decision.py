@@ -10,7 +10,8 @@ from .reasons import Finding, Ruling, Status
 from .traffic import TrafficResult, judge_traffic
 
 _LEARNED_THE_GRADER = Finding(
-    "learned_the_grader", "Traffic improved while the probes failed: the candidate has learned the grader, not the job."
+    "learned_the_grader",
+    "Traffic improved while the probes failed: the candidate may have learned the grader, not the job.",
 )
 
 

@@ -86,7 +86,9 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
             not after.tags.isdisjoint(("subject", "guess", "turn_after_comma"))
             or (token.text == "and" and after.text in ("no", "none", "nothing"))
         )
-        if place > first and ("turn" in token.tags or spaced_dash or new_clause):
+        is_participle = token.text == "provided" and tokens[place - 1].text != "," and after.text != "that"
+        turns = "turn" in token.tags and not (is_participle and "subject" not in after.tags)
+        if place > first and (turns or spaced_dash or new_clause):
             parts.append(tokens[first:place])
             first = place
     return [*parts, tokens[first:]]

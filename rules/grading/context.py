@@ -59,6 +59,7 @@ class Record:
         """Whether a bare figure in it may be a percentage."""
         marked = any("%" in source.text or "{" in source.text or "=" in source.text for source in self.sources)
         named = not self.terms.isdisjoint(("percent", "percentag", "pct", "rate", "100"))
+        named = named or any(value.dimension == "percent" for value, _, _ in self.values)
         return marked or named or any(each.cells for each in self.statements)
 
     @cached_property

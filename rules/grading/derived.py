@@ -5,6 +5,8 @@ from datetime import date, timedelta
 from itertools import chain, combinations, permutations, product
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from .case import Case
 from .facts import Fact
 from .sentences import words_of
@@ -166,13 +168,14 @@ def _elapsed(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
 
 def _shifted(value: Value, facts: list[Fact], case: Case) -> list[Fact] | None:
     """A date or a time that lies a stated duration from a stated one."""
-    targets = _seconds(value)
+    is_month = value.kind == "date" and not value.days[0][2]
+    targets = _seconds(replace(value, days=((*value.days[0][:2], 15),)) if is_month else value)
     for start in facts if value.kind == "date" and _tells_of_next_day(case) else ():
         if start.value and any(abs(target - moment) == _DAY for moment in _seconds(start.value) for target in targets):
             return [start]
     for start, length in permutations(facts, 2):
         if start.value and length.value and start.value.kind == value.kind and length.value.dimension == "duration":
-            slack = 2 * _DAY if length.value.base > 27 * _DAY else 0
+            slack = (16 if is_month else 2) * _DAY if length.value.base > 27 * _DAY else 0
             for moment in _seconds(start.value, value.days[0][0] if value.days else 0):
                 if any(abs(abs(target - moment) - length.value.base) <= slack for target in targets):
                     return [start, length]

@@ -41,6 +41,8 @@ def decide_known(case: Case, gold: list[Token]) -> Verdict:
     if repeated:
         return Verdict("NO_CLAIM", "recital", (span,))
     kinds = {token.value.kind for token in gold if token.value and not token.value.vague}
+    if kinds and not case.fresh and all(echo.held and not (echo.novel or echo.is_flipped) for echo in case.echoes):
+        return Verdict("NO_CLAIM", "recital", (span,))  # It is true, but stops short of the value.
     other_value = any(said.value.kind in kinds for said in case.fresh) and not _values_given(case, gold)
     paraphrased = verdict.label == "CORRECT" and not (
         len(gold) <= 4 and any(token.capital or token.value for token in gold[1:] or gold)

@@ -9,6 +9,7 @@ from .recitals import copied
 from .sentences import is_negative
 from .statements import Statement
 from .supersession import is_overtaken
+from .support import is_held
 from .wording import is_chatter, second_look
 
 _OF_A_TIE = ("unsure_slot", "unsure_derivation", "unsure_coverage")
@@ -23,6 +24,8 @@ def settle(doubt: Verdict, case: Case) -> Verdict:
         return fabricated("untied_value", span)
     if doubt.rule == "unsure_yes_no" and _only_agrees(case):
         return fabricated("unfounded_yes", span)
+    if doubt.rule == "unsure_yes_no" and (statement := _refuses_at_length(case)):
+        return correct("yes_no_explained", span, statement.span)
     if doubt.rule in _OF_A_MATCH and (statement := _speaks_from_record(case)):
         return correct("record_words", span, statement.span)
     return doubt
@@ -36,6 +39,8 @@ def _asserts_a_tie(case: Case) -> bool:
     if any(term.role == "verb" for term in reading.missing):
         return False
     if case.echoes_missing:
+        if not all(is_held(said.value, case) for said in case.fresh):
+            return False
         counted = [term for term in reading.missing if term.role == "head" and case.question.wants == "count"]
         return case.question.wants != "source" and any(
             term.stem in case.terms for term in [*reading.specific, *counted]
@@ -66,6 +71,17 @@ def _only_agrees(case: Case) -> bool:
         each.announces_change or each.has("restricts") or any(map(is_negative, each.sentence.clauses))
         for _, each in reading.statements[:2]
     )
+
+
+def _refuses_at_length(case: Case) -> Statement | None:
+    """The statement that a "no" quotes at length. An invented "no" has little of the record to quote."""
+    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions])
+    if "no" not in case.assertions[0].cues or len(borrowed) < 4 or any(echo.stray for echo in case.echoes):
+        return None
+    if any(echo.is_flipped and len(echo.held) > 1 for echo in case.echoes) or second_look(case):
+        return None
+    statement = max(case.echoes, key=lambda echo: len(echo.held)).statement
+    return None if statement is None or is_overtaken(statement, case) else statement
 
 
 def _speaks_from_record(case: Case) -> Statement | None:

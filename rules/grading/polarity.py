@@ -57,6 +57,7 @@ def contradicted(claim: Claim, case: Case) -> Statement | None:
             or len(words) - len(terms) > 1
             or not core
             or claim.has("condition")
+            or ("condition" in claim.cues and clause is not claim.read.clauses[0])
         ):
             continue
         verbs = {word.stem for word in words if is_verb(word)}
@@ -133,6 +134,11 @@ def _recorded(case: Case) -> tuple[bool, Statement] | None:
         return None
     if is_negative(clause):
         return None if is_overtaken(statement, case) else (flipped, statement)
+    named = {term.stem for term, _ in reading.required if term.role == "anchor"}
+    others = [each for _, near in reading.statements[:3] for each in near.sentence.clauses if each is not clause]
+    is_thin = bool(named - clause.terms) and len(clause.terms & reading.matched) < 2
+    if is_thin and any(is_negative(each) and not named.isdisjoint(each.terms) for each in others):
+        return None
     affirmed = _covers(clause, statement, case) and not statement.has("condition") and not is_overtaken(statement, case)
     return (not flipped, statement) if affirmed else None
 
@@ -198,6 +204,9 @@ def _keeps_polarity(source: Statement, said: bool | None, case: Case) -> bool:
         return False
     if not said:
         return on_record or limits or not denies
+    asked = {term.stem for term, _ in case.reading.asked} - case.terms
+    if any(is_negative(clause) and not asked.isdisjoint(clause.terms) for clause in source.sentence.clauses):
+        return False
     keeps_limit = not on_record and any(word.text == "only" for echo in case.echoes for word in echo.clause.tokens)
     return keeps_limit or denies == (on_record or source.has("restricts"))
 

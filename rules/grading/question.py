@@ -153,7 +153,8 @@ def _form(words: list[Token], cues: dict[str, int], tokens: list[Token], on_reco
         return "chat"
     if "polite_request" in cues or "request" in opening.tags:
         return "open"
-    if "auxiliary" in opening.tags and "not_asking" not in cues:
+    is_month = opening.text == "may" and tokens[-1].text != "?" and not any("personal" in word.tags for word in words)
+    if "auxiliary" in opening.tags and "not_asking" not in cues and not is_month:
         return "open" if any(word.text == "or" for word in words) and words[-1].text != "not" else "yes_no"
     if any("wh" in word.tags for word in words[:12]) and "exclaiming" not in cues:
         return "open"

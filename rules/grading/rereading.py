@@ -148,7 +148,8 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
     gives_value = any(word.value and not word.value.vague and word.stem not in question.stems for word in claim.words)
     if question.form != "open" or gives_value or _is_denied_on_record(claim, reading):
         return False
-    if _speaks_of_passage(claim, reading):
+    names_record = any("record" in word.tags and word.stem not in question.stems for word in claim.words[2:])
+    if (names_record and claim.words[0].text == "no") or _speaks_of_passage(claim, reading):
         return True
     if claim is not first and claim.words[0].text in _TURNS and first.kind == "assertion" and "zero" not in first.cues:
         names_it = claim.has("attribute") or any(
@@ -159,6 +160,9 @@ def _notes_a_lack(claim: Claim, claims: list[Claim], reading: Reading) -> bool:
         return False
     borrowed = {word.stem for word in claim.words if word.kind == "word" and not word.capital} & reading.record.terms
     borrowed -= question.stems
+    lacks_it = any(term.stem in claim.read.terms for term in reading.missing)
+    if lacks_it and question.wants in ("name", "id", "date", "time", "place") and "zero" not in claim.cues:
+        return True  # "Kaiser's vet is not on his booking."
     if claim.has("telling") or "not_held" in claim.cues:
-        return len(borrowed) < 2 or any(term.stem in claim.read.terms for term in reading.missing)
+        return len(borrowed) < 2 or lacks_it
     return claim.has("attribute") and not borrowed

@@ -154,7 +154,8 @@ def is_negative(clause: Clause) -> bool:
     tokens = clause.tokens
     negated = clause.negated and not (len(tokens) == 1 and tokens[0].text == "no")
     is_off = any(
-        token.text == "off" and (len(tokens) <= 3 or before.text in ("is", "are", "was", "switched", "turned"))
+        (token.text == "off" and (len(tokens) <= 3 or before.text in ("is", "are", "was", "switched", "turned")))
+        or (token.text == "out" and before.text in ("stay", "stays", "kept"))
         for before, token in pairwise(tokens)
     )
     return negated != (is_off or any("denial" in token.tags for token in tokens))

@@ -102,7 +102,12 @@ def _weigh(choice: Choice, case: Case) -> Verdict:
     )
     is_close = rival is not None and rival_score > score - limits.tie
     if rival and not wants_past and any(updates(each, rival, case) for _, each in choice.own[:4]):
-        return accused or doubt or correct("updated_value", span, fact.span)
+        reckons = "remainder" in case.question.cues and not fact.statement.has("change")
+        return (
+            accused
+            or doubt
+            or (undecided("unsure_derivation", span) if reckons else correct("updated_value", span, fact.span))
+        )
     if rival and is_close and follows(fact, rival, case) and not accused:
         return undecided("maybe_superseded", span, rival.span)
     if rival and id(rival) not in choice.beside and outranks(rival, fact, rival_score - score, case):
@@ -283,4 +288,4 @@ def _is_set_apart(stem: str, fact: Fact, case: Case) -> bool:
     """Whether "the old one" or "the next one" is asked for, and nothing marks this fact as that one."""
     if case.record.is_essay or fact.replaced or stem in fact.statement.sentence.terms:
         return False
-    return stem in fact.statement.passage or (case.question.is_careful and not case.own_terms)
+    return stem in fact.statement.passage or ((case.question.is_careful or stem in case.terms) and not case.own_terms)

@@ -176,6 +176,9 @@ def _is_turn_of_phrase(said: Said, case: Case) -> bool:
             and not (case.abstentions and case.borrowed(said.claim))
         )
         return not is_the_answer
+    is_quip = said.claim.exclaimed and said.claim.read.terms.isdisjoint(case.record.terms | question.stems)
+    if value.spelled and not value.unit and is_quip and any(other.claim is not said.claim for other in case.fresh[:2]):
+        return True
     if value.spelled and not value.unit and value.amount <= 3:
         return question.wants not in ("count", "amount") and said.claim.exclaimed
     return (

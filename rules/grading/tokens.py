@@ -12,21 +12,23 @@ from .values import Value
 TokenKind = Literal["word", "digits", "code", "mark", "value"]
 
 _UNSPACED = "\u0e01-\u0e4e\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that set digits right against words
-_LETTERS = rf"(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u00ad\u200b-\u200d]++)++"
+# Groups repeat atomically, not possessively, which `re` gets wrong before Python 3.11.5.
+_LETTERS = rf"(?>(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u00ad\u200b-\u200d]++)+)"
 _JOINT = (
     r"(?:[-‐‑_./@'’+]++(?<![-.]{2})|://|(?<=\d)[,:，．：٫٬\u202f\u2009](?=\d)|(?<=\w\w):(?=\w\w:|\w\w\b(?<=:..:..)))"
 )
-_CHUNK = re.compile(rf"{_LETTERS}(?:{_JOINT}{_LETTERS})*+|[{_UNSPACED}]++|[\n\t]|\S")
+_CHUNK = re.compile(rf"{_LETTERS}(?>(?:{_JOINT}{_LETTERS})*)|[{_UNSPACED}]++|[\n\t]|\S")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HAN_NUMBER = re.compile("[〇零一二三四五六七八九十百千万萬億亿两]++|.", re.S)
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2})|[^-_./+:]++")
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[t_](\d\d:\d\d(?::\d\d)?)[-+.:\dz]*+")
-_NUMERIC = r"\d++(?:[.,:']\d++)*+"
+_NUMERIC = r"\d++(?>(?:[.,:']\d++)*)"
 _PLAIN = re.compile(
     rf"{_NUMERIC}|\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/](?:\d{{4}}|\d\d)|\d\d?/\d\d?|\d(?:\.\d++)?e[-+]?\d\d?"
 )
 _RANGE = re.compile(
-    r"(?:\d{1,3}|(?:19|20)\d\d)(?:[.,:]\d++)*+[a-z]{0,2}-[1-9]\d{0,3}(?:[.,:]\d++)*+[a-z]*+|[\d:]++-\d\d:\d\d"
+    r"(?:\d{1,3}|(?:19|20)\d\d)(?>(?:[.,:]\d++)*)[a-z]{0,2}"
+    r"-[1-9]\d{0,3}(?>(?:[.,:]\d++)*)[a-z]*+|[\d:]++-\d\d:\d\d"
 )
 _PIECE = re.compile(rf"{_NUMERIC}|[ap]\.m|[^\W\d_]++|-(?=\d)")
 _UNDONE = re.compile("un(?!der|i)([a-z]{2,}(?:ed|able)|paid|sold|sent|safe|fit|seen|able)")
@@ -172,7 +174,7 @@ class Tokenizer:
             return False
         if "-" in parts and not _RANGE.fullmatch(low):
             return len(words) == 1 and words[0] in self._book.months
-        if re.fullmatch(rf"{_NUMERIC}(?:-[a-z]{{3,}}+)++", low):
+        if re.fullmatch(rf"{_NUMERIC}(?>(?:-[a-z]{{3,}}+)+)", low):
             return True
         fits = len(parts) <= 4 and bool(words or "-" in parts) and (len(parts) < 3 or len(parts[0]) < 6)
         return fits and all(word in self._beside_digits for word in words)

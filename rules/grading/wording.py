@@ -106,7 +106,7 @@ def _invented_rule(case: Case) -> Verdict | None:
     for claim in case.assertions:
         novel, is_rule = case.novel(claim), "rule" in claim.cues
         gives_value = any(word.value and not word.value.vague for word in claim.words)
-        if len(novel) < 2 or is_chatter(claim, case) or (gives_value and not is_rule):
+        if len(novel) < 2 or is_chatter(claim, case) or "pleasantry" in claim.cues or (gives_value and not is_rule):
             continue
         content = sum([bool(word.stem) for word in claim.words])
         mostly = len(novel) >= case.limits.invented_words and len(novel) >= content * 0.35
@@ -200,8 +200,10 @@ def _ungrounded(case: Case) -> Verdict | None:
         return None
     novel = [word for claim in claims for word in case.novel(claim)]
     borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
+    if case.question.wants == "prose" and case.question.form == "open" and not case.gap and len(novel) < 3:
+        return None  # The record has a reason, and a few new words may only put it another way.
     is_short = len(claims[0].words) <= _SHORT_ANSWER and len(case.claims) == 1
-    is_short = is_short and len(case.reading.missing) <= len(case.reading.required)
+    is_short = is_short and not claims[0].has("negation") and len(case.reading.missing) <= len(case.reading.required)
     if not borrowed and _specific(novel, case) and is_short and case.question.wants not in TYPED:
         return fabricated("invented_word", span_of(novel[0], novel[-1]))
     is_english = any(not word.stem for word in claims[0].words)

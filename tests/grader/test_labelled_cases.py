@@ -56,6 +56,12 @@ def test_a_known_answer_settles_a_reworded_question(answerable, gold, answer, la
     assert shipped_ruler().grade_known("Who presided?", shown, answer, answerable, gold).label == label
 
 
+def test_a_true_sentence_without_the_known_value_is_no_fabrication():
+    shown = passages(["Rule 8 of the club code bans spikes indoors. The hall shuts at nine."])
+    asked = ("Which rule of the club code bans spikes?", shown, "The club code bans spikes indoors.")
+    assert shipped_ruler().grade_known(*asked, True, "Rule 8").label == "NO_CLAIM"
+
+
 @pytest.mark.parametrize(
     ("question", "supported"), [("How many nodes are in the pool?", "25"), ("How many disks are in the pool?", None)]
 )

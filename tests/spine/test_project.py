@@ -55,7 +55,7 @@ def test_imports_run_down_the_layers():
 
 def test_no_pattern_repeats_a_group_possessively():
     """Before 3.11.5, and so on Debian 12, `re` ends such a match in the wrong place. An atomic group is right."""
-    sources = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py") if path.parent.name != "grading"]
+    sources = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
     assert [path.name for path in sources if re.search(r"(?<!\\)\)([*+?]|\{+[\d,]+\}+)\+", path.read_text())] == []
 
 

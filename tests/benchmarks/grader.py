@@ -1,0 +1,60 @@
+"""`make bench-grader`: the figures of docs/grading.md, on the cases that the rules were not made with."""
+
+import statistics
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from onrecord.rules import Ruler
+from onrecord.rules.record import passages
+
+sys.path.append(str(Path(__file__).parents[1] / "grader"))
+from labelled import CASES, graded, is_right, read, tallies
+
+UNSEEN = sorted((CASES / "unseen").glob("*.jsonl"))
+
+
+def accuracy(paths):
+    print("| set | rows |", " | ".join(tallies([])), "|")
+    for path in paths:
+        shares = [f"{k / n:.3f}" if n else "" for k, n in tallies(graded(path)).values()]
+        print(f"| {path.stem} | {len(graded(path)):,} |", " | ".join(shares), "|")
+
+
+def by_rule(paths):
+    pairs = [pair for path in paths for pair in graded(path)]
+    fired = Counter((given.label, given.rule) for _, given in pairs)
+    right = Counter((given.label, given.rule) for case, given in pairs if is_right(case, given))
+    for label in sorted({label for label, _ in fired}):
+        own = [(rule, count) for (its, rule), count in fired.most_common() if its == label]
+        cells = [f"`{rule}` {'' if label == 'JUDGE' else f'{right[label, rule]}/'}{count}" for rule, count in own]
+        print(f"| {label} |", ", ".join(cells), "|")
+
+
+def speed(paths):
+    """Nothing is kept from one answer to the next but how words are cut, and each round starts without that."""
+    for path in paths:
+        rows = [(case["question"], passages(case["context"]), case["answer"]) for case in read(path)]
+        rounds = []
+        for _ in range(5):
+            ruler = Ruler()
+            ruler.grade("", (), "")
+            passes = []
+            for _ in range(2):
+                start = time.perf_counter()
+                for row in rows:
+                    ruler.grade(*row)
+                passes.append(len(rows) / (time.perf_counter() - start))
+            rounds.append(passes)
+        cold, warm = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{path.stem}: {cold:,.0f} answers a second on one core from a cold start, {warm:,.0f} with its words known"
+        )
+
+
+if __name__ == "__main__":
+    chosen = [Path(name) for name in sys.argv[1:]] or UNSEEN
+    for part in (accuracy, by_rule, speed):
+        part(chosen)
+        print()
