@@ -244,7 +244,7 @@ def test_an_empty_rules_file_is_refused(cli, tmp_path):
 def test_a_resting_home_with_everything_counted_shows_no_lag(home, cli):
     """Its services may stop between the last grade and the next heartbeat."""
     home.record([answer(1)])
-    settled(home)
+    eventually(lambda: settled(home) or Hosts(home).states()[0].heartbeat)
     beat = Hosts(home).states()[0].heartbeat
     Hosts(home).hear(msgspec.structs.replace(beat, ledgers=home.ledger_marks()))
     assert Hosts(home).states()[0].lag == 1
