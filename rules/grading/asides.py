@@ -52,6 +52,9 @@ def _leaves_it_standing(claim: Claim, case: Case) -> bool | None:
     describes_anew = opener in _SUBJECTS and len(novel) > 1 and not (borrowed or values or claim.has("telling"))
     if goes_on and affirms and describes_anew and "offer" not in cues:
         return False
+    names_one = case.question.wants == "name" and any(word.capital and word.stem for word in claim.words[1:])
+    if after and names_one and [word.text for word in claim.words[:3]] == ["but", "it", "is"] and "insists" not in cues:
+        return None
     if "aside" in cues:
         return True
     insists = after and "insists" in cues and bool(novel or borrowed or values)

@@ -105,7 +105,8 @@ def _kind(words: list[Token], cues: dict[str, int], tags: set[str], asks: bool) 
     valued = any(word.value and not word.value.vague for word in words)
     if "preamble" in cues and (not valued or len(words) < 4):
         return "social"
-    if asks or ("offer" in cues and not (valued and "you_can" in cues)):
+    answers_first = any(word.value and not word.value.vague for word in words[: cues.get("offer", 0)])
+    if asks or ("offer" in cues and not answers_first and not (valued and "you_can" in cues)):
         return "offer"
     if "yes" in cues or "no" in cues or "zero" in cues:
         return "assertion"

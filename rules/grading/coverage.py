@@ -74,7 +74,8 @@ def _may_be_beside_the_point(gap: Gap, case: Case) -> bool:
 
 def misplaced(fact: Fact, span: Span, case: Case) -> Verdict | None:
     """The verdict where the value stands in another entry, or another sentence, than what was asked about."""
-    if case.record.is_essay or case.question.computes or case.question.several:
+    reckons = case.question.computes and not ("average" in case.question.cues and "averag" in fact.clause)
+    if case.record.is_essay or reckons or case.question.several:
         return None
     if any(term.role == "anchor" for term in case.reading.missing):
         return undecided("unsure_slot", span, fact.span)
@@ -104,7 +105,8 @@ def of_another(statement: Statement, span: Span, case: Case) -> Verdict | None:
         says_so = term.role == "anchor" and term.stem in case.terms and not statement.announces_change
         if not homes or any(_is_bridged(each, statement, case) for each in homes):
             continue
-        if home and not _names_own(statement, home, term.role, case) and not statement.announces_change:
+        is_told_apart = term.role == "anchor" or reading.has_other_modifier(term, [statement])
+        if home and not _names_own(statement, home, is_told_apart, case) and not statement.announces_change:
             return fabricated("wrong_entry", span, home.span)
         if says_so:
             return (
@@ -143,11 +145,11 @@ def are_siblings(one: Statement, other: Statement) -> bool:
     return _first_word(one) == _first_word(other)
 
 
-def _names_own(statement: Statement, sibling: Statement, role: str, case: Case) -> bool:
+def _names_own(statement: Statement, sibling: Statement, is_told_apart: bool, case: Case) -> bool:
     """Whether the question names this entry as well as its sibling."""
     own, other = (each.sentence.terms if each.cells else each.heading for each in (statement, sibling))
     return any(
-        (term.role == "anchor" or role != "anchor") and term.stem in own and term.stem not in other
+        (term.role == "anchor" or not is_told_apart) and term.stem in own and term.stem not in other
         for term, _ in case.reading.required
     )
 

@@ -55,7 +55,10 @@ class Lexer:
         if token.kind == "code":
             return place, place + 1, self._id(token.text)
         if token.text in _ARTICLES:
-            follower = tokens[place + 1].text
+            before, follower = tokens[place - 1], tokens[place + 1].text
+            if token.text == "a" and token.capital and before.stem and before.end + 1 == token.start:  # loaf A
+                token.stem = "a"
+                return None
             opens_value = follower in book.units or follower in book.scales or follower == "quarter"
             return read_number(tokens, place, book) if opens_value else None
         if token.text in book.weekdays:

@@ -67,6 +67,10 @@ def _only_agrees(case: Case) -> bool:
         is_negative(echo.clause) or len(echo.held - case.question.stems - reading.matched) > 1 for echo in case.echoes
     ):
         return False
+    asked = {term.stem for term, _ in reading.asked} & case.terms
+    clauses = [clause for _, each in reading.statements[:3] for clause in each.sentence.clauses]
+    if len(asked) > 1 and any(asked <= clause.terms and not is_negative(clause) for clause in clauses):
+        return False
     return case.echoes_missing or any(
         each.announces_change or each.has("restricts") or any(map(is_negative, each.sentence.clauses))
         for _, each in reading.statements[:2]
@@ -101,7 +105,7 @@ def _speaks_from_record(case: Case) -> Statement | None:
     statement, novel = lead.statement, sum([len(echo.novel) for echo in echoes])
     if statement is None or len(lead.held) < 2 or len(case.own_terms) < max(novel, 2) or is_overtaken(statement, case):
         return None
-    if "yes" in case.assertions[0].cues and any(map(is_negative, statement.sentence.clauses)):
+    if "yes" in case.assertions[0].cues and (novel or any(map(is_negative, statement.sentence.clauses))):
         return None
     is_on_topic = not reading.matched.isdisjoint(statement.passage) or len(case.record.sources) == 1
     return statement if is_on_topic and not copied(case) else None

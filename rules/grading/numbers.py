@@ -135,7 +135,10 @@ def _quantity(tokens: list[Token], place: int, book: Rulebook) -> tuple[int, int
             after, unit = end, unit_after
     if not unit and tokens[place - 1].text in ("=", ":"):  # p99_ms=870, or "gpu_hours": 46
         key_end = tokens[place - 2 - (tokens[place - 2].text == '"')]
-        unit = book.units.get(key_end.text) if "joined" in key_end.tags and key_end.text != "m" else None
+        is_rate = "per" in (tokens[place - 3].text, tokens[place - 4].text)
+        unit = (
+            book.units.get(key_end.text) if "joined" in key_end.tags and key_end.text != "m" and not is_rate else None
+        )
     link = after + (not unit and tokens[after].kind == "word" and bool(tokens[after].stem))  # 120 requests per minute
     per = book.units.get(tokens[link + 1].text) if tokens[link].text in ("per", "a", "an", "/", "each") else None
     first, amounts = _signed(tokens, first, after, amounts)

@@ -31,8 +31,9 @@ def judge_yes_no(case: Case) -> Verdict:
             if agrees or is_overtaken(statement, case):
                 return undecided("unsure_yes_no", claim.span)
             return fabricated("contradiction", claim.span, statement.span)
-    faithful = _is_faithful(case)
-    if recorded and agrees and (faithful or not borrowed):
+    fits = not _is_gainsaid(said, case)
+    faithful = fits and _is_faithful(case)
+    if recorded and agrees and (faithful or (fits and not borrowed)):
         return correct("yes_no_matches", first.span, recorded[1].span)
     if recorded and said is not None and not agrees and len(borrowed) < 1 + said and not reading.missing:
         return fabricated("contradiction", first.span, recorded[1].span)
@@ -160,6 +161,30 @@ def _has_opposite(case: Case) -> bool:
     return any(
         not case.record.terms.isdisjoint(case.book.opposites.get(term.stem, ())) for term in case.reading.missing
     )
+
+
+def _is_gainsaid(said: bool | None, case: Case) -> bool:
+    """Whether any clause that speaks of the question points the other way, as with "open to cars but not to lorries"."""
+    reading = case.reading
+    if said is None or not reading.required or any("denial" in token.tags for token in case.question.tokens):
+        return False
+    nearest = [each for _, each in reading.statements[:3] if not is_overtaken(each, case)]
+    scored = [
+        (sum([not stems.isdisjoint(clause.terms) for _, _, stems in reading.found]), is_negative(clause), each)
+        for each in nearest
+        for clause in each.sentence.clauses[:_MAX_CLAUSES]
+        if not reading.matched.isdisjoint(clause.terms) and not (each.title_word and clause is each.sentence.clauses[0])
+    ]
+    most = max([count for count, _, _ in scored], default=0)
+    best = [(negative, each) for count, negative, each in scored if count == most > 0]
+    if said:
+        repeats_denial = any(is_negative(echo.clause) and not echo.is_flipped for echo in case.echoes)
+        return any(negative for negative, _ in best) and not repeats_denial
+    denies_it = any(is_negative(echo.clause) and not echo.held.isdisjoint(reading.matched) for echo in case.echoes)
+    affirmed = bool(best) and not any(
+        negative or each.has("restricts") or each.has("condition") for negative, each in best
+    )
+    return affirmed and denies_it
 
 
 def _is_faithful(case: Case) -> bool:

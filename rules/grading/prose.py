@@ -1,11 +1,12 @@
 """Rules on answers made of words: rules, reasons, places and sources."""
 
 from ..record import Span
-from .case import Case, Verdict, correct, undecided
+from .case import Case, Verdict, correct, fabricated, undecided
 from .claims import Claim
 from .coverage import not_covered, of_another
 from .polarity import contradicted
 from .reading import TYPED
+from .sentences import terms_of
 from .statements import Statement
 from .supersession import is_overtaken
 from .wording import is_chatter
@@ -59,10 +60,24 @@ def judge_prose(case: Case) -> Verdict:
         if near and grounded and len(borrowed & statement.sentence.terms) * 3 >= len(borrowed):
             return (
                 of_another(statement, span, case)
+                or _is_left_behind(statement, borrowed, span, case)
                 or _in_other_clause(statement, borrowed, span, case)
                 or correct("wording_matches", span, statement.span)
             )
     return undecided("unsure_wording", span)
+
+
+def _is_left_behind(statement: Statement, borrowed: set[str], span: Span, case: Case) -> Verdict | None:
+    """The verdict on "the café", where the record has "moved from the café to the boathouse"."""
+    tokens = statement.sentence.tokens
+    texts = [token.text for token in tokens]
+    if not statement.has("moves") or "past" in case.question.cues or "from" not in texts:
+        return None
+    start = len(texts) - 1 - texts[::-1].index("from")
+    if "to" not in texts[start : start + 6] or any(word.text == "from" for word in case.question.tokens):
+        return None
+    old = terms_of(tokens[start : texts.index("to", start)])
+    return fabricated("superseded", span, statement.span) if borrowed <= old else None
 
 
 def _in_other_clause(statement: Statement, borrowed: set[str], span: Span, case: Case) -> Verdict | None:

@@ -45,7 +45,8 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
 
 def _repeats_record(claim: Claim, reading: Reading) -> bool:
     """Whether the words that sound like a refusal are the record's own: "the technician was unable to find it"."""
-    if claim.has("personal"):
+    is_quoted = any(token.text == '"' for token in claim.read.tokens)
+    if claim.has("personal") and not is_quoted:
         return False
     asked = reading.question.stems
     told = [word.stem for word in claim.words if word.stem and not word.tags.isdisjoint(("telling", "record"))]
@@ -76,7 +77,8 @@ def _repeats_denial(claim: Claim, claims: list[Claim], reading: Reading) -> bool
     """After a plain "No,", a denial by someone else is part of the answer."""
     first = claims[0]
     plain_no = first.words[0].text in ("no", "nope") and first.read.clauses[0].tokens == first.words[:1]
-    own = claim.has("personal") or claim.has("record") or claim.has("telling")
+    names_record = any("record" in word.tags and word.stem not in reading.record.terms for word in claim.words)
+    own = claim.has("personal") or claim.has("telling") or names_record
     return plain_no and not own and not claim.read.terms.isdisjoint(reading.record.terms)
 
 

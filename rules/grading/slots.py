@@ -60,7 +60,11 @@ def judge_value(case: Case, lacking: list[Said]) -> Verdict | None:
         return other
     if verdict.label == "CORRECT" and _is_denied(lead) and not own[0][1].statement.has("negation"):
         return fabricated("contradiction", span, own[0][1].span)
-    if verdict.label == "CORRECT" and "total" in case.question.cues and not _is_total(own[0][1], case):
+    if (
+        verdict.label == "CORRECT"
+        and ("total" in case.question.cues or ("total" in lead.claim.cues and len(case.fresh) == 1))
+        and not _is_total(own[0][1], case)
+    ):
         return undecided("unsure_derivation", span)
     if verdict.label == "FABRICATED" and _may_be_worked_out(lead, case):
         return undecided("unsure_derivation", span)

@@ -77,7 +77,15 @@ class Statement(msgspec.Struct, gc=False):
         if opening is None or opening is self.sentence or self.opens_with_pronoun:
             return self.passage if opening is not self.sentence else _NOTHING
         colon = _title_end(opening)
-        if not colon or "determiner" not in self.sentence.clauses[0].tokens[0].tags:
+        first = self.sentence.clauses[0].tokens[0]
+        names = {
+            token.stem
+            for place, token in enumerate(opening.tokens[: 2 * SUBJECT_TOKENS])
+            if is_proper(opening.tokens, place)
+        }
+        if first.stem in names:  # Of several that the opening names, it speaks of this one.
+            return self.heading - names
+        if not colon or "determiner" not in first.tags:
             return self.heading
         return terms_of([token for token in opening.tokens[:SUBJECT_TOKENS] if token.end <= colon]) | self.subject
 

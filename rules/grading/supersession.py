@@ -105,7 +105,11 @@ def restates(newer: Fact, older: Fact, case: Case) -> bool:
     if new.passage is not older.statement.passage and older.value.terms[0] in new.passage and _same_type(newer, older):
         return not case.record.is_essay  # It is brought up again, beside another.
     if _is_set_to(newer) and _same_type(newer, older) and not case.record.is_essay:
-        return new.line is older.statement.line or not reading.matched.isdisjoint(new.passage)
+        takes_up = (
+            "fronting" not in new.main_clause.tokens[0].tags
+            and new.main_clause.tokens[0].stem in older.statement.heading
+        )
+        return new.line is older.statement.line or takes_up or not reading.matched.isdisjoint(new.passage)
     if new.passage is older.statement.passage or not follows(newer, older, case):
         return False
     named = any(term.role == "anchor" and not stems.isdisjoint(new.line) for term, stems in reading.required)

@@ -106,7 +106,7 @@ def _is_respelled(said: Said, case: Case) -> bool:
     if _is_spaced_id(said, case):
         return True
     if (
-        value.kind == "id"
+        value.kind in ("id", "date")
         and len(pair := said.token.text.replace(":", "/").split("/")) == 2
         and all(part.isdigit() for part in pair)
     ):

@@ -107,7 +107,11 @@ def _last_place(amount: float) -> float:
 
 def _same_number(said: Value, held: Value, limits: Thresholds) -> bool:
     one, other = said.unit, held.unit
-    if (said.per and held.per and said.per != held.per) or (one and (held.ordinal or held.counts)):
+    if (
+        (said.per and held.per and said.per != held.per)
+        or (one and (held.ordinal or held.counts))
+        or (said.counts and held.dimension in ("duration", "length", "mass"))
+    ):
         return False
     if one and other:
         one, other = as_meant(one, other), as_meant(other, one)

@@ -246,7 +246,7 @@ def _reverses(echo: Echo) -> bool:
         for clause in echo.statement.sentence.clauses[:8]:
             held = clause.tokens[:_MAX_WORDS]
             at = next((at for at, word in enumerate(held[:-1]) if word.text == verb.text), None)
-            if at is None or clause.negated or _is_passive(held[at:]) != _is_passive(said[place:]):
+            if at is None or clause.negated or _is_passive(held[at:]) or _is_passive(said[place:]):
                 continue
             before, behind = _stems(held[:at]), _stems(held[at + 1 :])
             if subject & (behind - before) and target & (before - behind) and not subject & (before - behind):
