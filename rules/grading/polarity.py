@@ -164,7 +164,7 @@ def _has_opposite(case: Case) -> bool:
 
 
 def _is_gainsaid(said: bool | None, case: Case) -> bool:
-    """Whether any clause that speaks of the question points the other way, as with "open to cars but not to lorries"."""
+    """Whether any clause that speaks of the question points the other way, as in "open to cars, not to lorries"."""
     reading = case.reading
     if said is None or not reading.required or any("denial" in token.tags for token in case.question.tokens):
         return False
