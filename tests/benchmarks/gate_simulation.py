@@ -193,7 +193,7 @@ def main():
         "--cases",
         type=Path,
         nargs="+",
-        default=[Path(__file__).parents[2] / "loop" / "demo" / "answers.jsonl"],
+        default=sorted((Path(__file__).parents[1] / "cases" / "unseen").glob("[!e]*.jsonl")),
         help="labelled answers on which to measure the rules' undecided shares",
     )
     parser.add_argument(

@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from onrecord.rules import Ruler
 from onrecord.rules.record import passages
 
@@ -32,24 +34,25 @@ def by_rule(paths):
         print(f"| {label} |", ", ".join(cells), "|")
 
 
+def rate(ruler, rows):
+    start = time.perf_counter()
+    for row in rows:
+        ruler.grade(*row)
+    return len(rows) / (time.perf_counter() - start)
+
+
 def speed(paths):
-    """Nothing is kept from one answer to the next but how words are cut, and each round starts without that."""
+    """Answers a second on one core. A passage under another id is a new context to the grader."""
+    print("| set | every context new, from a cold start | the same, with its words known | contexts as in the file |")
     for path in paths:
         rows = [(case["question"], passages(case["context"]), case["answer"]) for case in read(path)]
+        anew = [(q, [replace(each, id=f"p{n}") for each in shown], a) for n, (q, shown, a) in enumerate(rows)]
         rounds = []
-        for _ in range(5):
-            ruler = Ruler()
+        for ruler in [Ruler() for _ in range(5)]:
             ruler.grade("", (), "")
-            passes = []
-            for _ in range(2):
-                start = time.perf_counter()
-                for row in rows:
-                    ruler.grade(*row)
-                passes.append(len(rows) / (time.perf_counter() - start))
-            rounds.append(passes)
-        cold, warm = map(statistics.median, zip(*rounds, strict=True))
+            rounds.append([rate(ruler, anew), rate(ruler, anew), rate(ruler, rows)])
         print(
-            f"{path.stem}: {cold:,.0f} answers a second on one core from a cold start, {warm:,.0f} with its words known"
+            f"| {path.stem} |", " | ".join(f"{statistics.median(own):,.0f}" for own in zip(*rounds, strict=True)), "|"
         )
 
 

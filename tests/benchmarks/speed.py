@@ -188,6 +188,18 @@ def footprint(up):
     return peak, process.cpu_percent(10)
 
 
+def storage(folder):
+    """Bytes an answer in each store, for the sizing."""
+    count = 50_000
+    with running_up(fresh(folder)) as (home, env, _):
+        timed(env, "ingest", write_rows(folder / "rows.jsonl", record_rows(count)))
+        timed(env, "table")
+        for place in sorted(home.path.iterdir()):
+            files = [each for each in (place, *place.rglob("*")) if each.is_file() and not each.name.endswith("-wal")]
+            if (size := sum(each.stat().st_size for each in files) / count) > 10:
+                print(f"{place.name}: {size:,.0f} bytes an answer")
+
+
 def history(folder):
     """The same last week in both homes; one has nine more weeks before it."""
     week = write_rows(folder / "week.jsonl", one_line_rows(100_000, range(7, 0, -1)))
@@ -212,7 +224,7 @@ def history(folder):
             print(f"`{words[0]}` at 1,000,000 answers: {timed(long, *words):.2f} s", flush=True)
 
 
-PARTS = {part.__name__: part for part in (pipeline, aggregator, records, record, latency, history)}
+PARTS = {part.__name__: part for part in (pipeline, aggregator, records, record, latency, storage, history)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
