@@ -38,7 +38,8 @@ def measure(folder, answers):
     ]:
         print("{:>9,} answers  {:<12} {:6.2f} s  {:6.2f} s CPU  {:4.0f} MB".format(answers, name, *onrecord(*call)))
     print(
-        f"{answers:>9,} answers  the backup holds {sum(f.stat().st_size for f in folder.glob('copy/**/*')) / 1e6:.0f} MB"
+        f"{answers:>9,} answers  the backup holds",
+        f"{sum(each.stat().st_size for each in folder.glob('copy/**/*')) / 1e6:.0f} MB",
     )
 
 

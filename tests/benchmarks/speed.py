@@ -194,10 +194,9 @@ def storage(folder):
     with running_up(fresh(folder)) as (home, env, _):
         timed(env, "ingest", write_rows(folder / "rows.jsonl", record_rows(count)))
         timed(env, "table")
-        for place in sorted(home.path.iterdir()):
-            files = [each for each in (place, *place.rglob("*")) if each.is_file() and not each.name.endswith("-wal")]
-            if (size := sum(each.stat().st_size for each in files) / count) > 10:
-                print(f"{place.name}: {size:,.0f} bytes an answer")
+    for place in (*sorted(home.path.iterdir()), home.path.with_name("server")):
+        if (size := sum(each.stat().st_size for each in (place, *place.rglob("*"))) / count) > 10:
+            print(f"{place.name}: {size:,.0f} bytes an answer")
 
 
 def history(folder):
