@@ -191,6 +191,6 @@ class Case:
             stem in terms or not terms.isdisjoint(self.book.related.get(stem, ())) or bool(self.record.forms_of(stem))
         )
 
-    def borrowed(self, claim: Claim) -> set[str]:
-        """The terms that a claim takes from the record and not from the question."""
-        return (claim.read.terms & self.record.terms) - self.question.stems
+    def borrowed(self, *claims: Claim) -> set[str]:
+        """The terms that claims take from the record and not from the question."""
+        return {term for claim in claims for term in claim.read.terms & self.record.terms} - self.question.stems

@@ -15,7 +15,7 @@ from .values import Value
 
 _LABEL_WORDS = 3
 _DATE_REACH = 6
-_SIGNS_OF_CHANGE = ("former", "change", "negation", "rejects")
+SIGNS_OF_CHANGE = ("former", "change", "negation", "rejects")
 
 
 class Fact(msgspec.Struct, gc=False):
@@ -145,7 +145,7 @@ def _label(words: list[Token], first: int, after: int) -> set[str]:
 def _is_replaced(clause: Clause, first: int, statement: Statement) -> bool:
     """Whether the value is named as the old one: "from 30 to 90", "was 30", "not 30"."""
     tags = statement.sentence.tags
-    if tags.isdisjoint(_SIGNS_OF_CHANGE) and clause.tokens[first - 1].text != "from":
+    if tags.isdisjoint(SIGNS_OF_CHANGE) and clause.tokens[first - 1].text != "from":
         return False
     before = clause.tokens[max(first - 4, 0) : first]
     texts = [word.text for word in before if word.text != "the"]

@@ -92,7 +92,7 @@ def _share_given(case: Case, gold: list[Token]) -> float:
     values = [token for token in gold if token.value and not token.value.vague and not case.in_question(token.value)]
     stems = {token.stem for token in gold if token.stem and not token.value}
     stems = stems - case.question.stems or stems
-    terms = set[str]().union(*[claim.read.terms for claim in case.assertions])
+    terms = case.terms
     if values and len(stems) <= 3:
         dated = [token for token in values if token.value and token.value.kind != "weekday"] or values
         return len(_values_given(case, dated)) / len(dated)

@@ -72,14 +72,13 @@ def _only_agrees(case: Case) -> bool:
     if len(asked) > 1 and any(asked <= clause.terms and not is_negative(clause) for clause in clauses):
         return False
     return case.echoes_missing or any(
-        each.announces_change or each.has("restricts") or any(map(is_negative, each.sentence.clauses))
-        for _, each in reading.statements[:2]
+        each.announces_change or each.has("restricts") or each.has_negative for _, each in reading.statements[:2]
     )
 
 
 def _refuses_at_length(case: Case) -> Statement | None:
     """The statement that a "no" quotes at length. An invented "no" has little of the record to quote."""
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in case.assertions])
+    borrowed = case.borrowed(*case.assertions)
     if "no" not in case.assertions[0].cues or len(borrowed) < 4 or any(echo.stray for echo in case.echoes):
         return None
     if any(echo.is_flipped and len(echo.held) > 1 for echo in case.echoes) or second_look(case):
@@ -105,7 +104,7 @@ def _speaks_from_record(case: Case) -> Statement | None:
     statement, novel = lead.statement, sum([len(echo.novel) for echo in echoes])
     if statement is None or len(lead.held) < 2 or len(case.own_terms) < max(novel, 2) or is_overtaken(statement, case):
         return None
-    if "yes" in case.assertions[0].cues and (novel or any(map(is_negative, statement.sentence.clauses))):
+    if "yes" in case.assertions[0].cues and (novel or statement.has_negative):
         return None
     is_on_topic = not reading.matched.isdisjoint(statement.passage) or len(case.record.sources) == 1
     return statement if is_on_topic and not copied(case) else None

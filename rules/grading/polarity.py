@@ -223,7 +223,7 @@ def _explained_by(borrowed: set[str], said: bool | None, case: Case) -> Statemen
 def _keeps_polarity(source: Statement, said: bool | None, case: Case) -> bool:
     """A "no" may put a limit as a denial; a "yes" must keep any denial or limit that its reason has."""
     denies = any(is_negative(echo.clause) for echo in case.echoes if echo.statement is source and len(echo.held) > 1)
-    on_record = any(map(is_negative, source.sentence.clauses))
+    on_record = source.has_negative
     limits = source.has("restricts") or source.has("condition")
     if len(case.echoes) <= 2 and is_negative(case.echoes[-1].clause) and not (on_record or limits):
         return False

@@ -17,7 +17,7 @@ def judge_prose(case: Case) -> Verdict:
     reading = case.reading
     claims = [claim for claim in case.assertions if not is_chatter(claim, case)] or case.assertions
     span = claims[0].span
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
+    borrowed = case.borrowed(*claims)
     if not borrowed and not (case.known is False or (case.gap and case.gap.kind == "empty")):
         return undecided("unsure_wording", span)
     if verdict := not_covered(case, span):

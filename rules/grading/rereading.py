@@ -21,11 +21,12 @@ def reread(claim: Claim, claims: list[Claim], reading: Reading) -> ClaimKind:
             if claim.read.terms.isdisjoint(reading.record.terms) and not any(word.value for word in claim.words)
             else "assertion"
         )
-    if claim.kind == "abstention" and (_repeats_record(claim, reading) or _denies_having(claim, reading)):
-        return "assertion"
-    if claim.kind == "abstention" and _counts_records(claim, reading):
-        return "assertion"
-    if claim.kind == "abstention" and _repeats_denial(claim, claims, reading):
+    if claim.kind == "abstention" and (
+        _repeats_record(claim, reading)
+        or _denies_having(claim, reading)
+        or _counts_records(claim, reading)
+        or _repeats_denial(claim, claims, reading)
+    ):
         return "assertion"
     if claim.kind == "abstention" and "abstain" not in claim.cues:
         answered = reading.question.form == "yes_no" and "no" in claims[0].cues and claims[0].kind == "assertion"

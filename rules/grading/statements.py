@@ -8,7 +8,7 @@ import msgspec
 from ..record import Span
 from .lexer import Lexer
 from .prompt import Source
-from .sentences import Clause, Sentence, sentence, split, terms_of
+from .sentences import Clause, Sentence, is_negative, sentence, split, terms_of
 from .tables import Cell, divider, read_table, with_bars
 from .tokens import Token
 
@@ -49,6 +49,10 @@ class Statement(msgspec.Struct, gc=False):
         """Whether it has a word of change, or stands under a heading such as "Correction:"."""
         heading = self.opening.tokens[:2] if self.opening else ()
         return self.has("change") or any("change" in token.tags for token in heading)
+
+    @property
+    def has_negative(self) -> bool:
+        return any(map(is_negative, self.sentence.clauses))
 
     @property
     def is_general(self) -> bool:

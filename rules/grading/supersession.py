@@ -2,7 +2,7 @@
 
 from .case import Case, Verdict, fabricated
 from .claims import span_of
-from .facts import Fact
+from .facts import SIGNS_OF_CHANGE, Fact
 from .question import Term
 from .statements import Statement
 
@@ -121,10 +121,7 @@ def gives_old_value(case: Case) -> Verdict | None:
     if case.record.is_essay or "past" in case.question.cues or not case.fresh:
         return None
     said = [each for each in case.fresh[:_MAX_RIVALS] if not each.value.vague]
-    if not any(
-        not each.sentence.tags.isdisjoint(("change", "shift", "former", "negation", "rejects"))
-        for each in case.record.statements
-    ):
+    if not any(not each.sentence.tags.isdisjoint((*SIGNS_OF_CHANGE, "shift")) for each in case.record.statements):
         return None
     given = [
         (each, fact)
@@ -132,10 +129,9 @@ def gives_old_value(case: Case) -> Verdict | None:
         for each in said
         if fact.value and fact.value.terms[0] == each.value.terms[0]
     ]
+    last = {id(each): max([fact.statement.order for own, fact in given if own is each], default=0) for each in said}
     for each, fact in given:
-        if not fact.replaced or any(
-            other.statement.order > fact.statement.order for own, other in given if own is each
-        ):
+        if not fact.replaced or fact.statement.order < last[id(each)]:
             continue
         newer = [
             other for other in case.record.facts if other.statement is fact.statement and updates(other, fact, case)

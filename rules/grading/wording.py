@@ -199,7 +199,7 @@ def _ungrounded(case: Case) -> Verdict | None:
     if "addressed" in case.question.cues and "polite_request" not in case.question.cues:
         return None
     novel = [word for claim in claims for word in case.novel(claim)]
-    borrowed = set[str]().union(*[case.borrowed(claim) for claim in claims])
+    borrowed = case.borrowed(*claims)
     if case.question.wants == "prose" and case.question.form == "open" and not case.gap and len(novel) < 3:
         return None  # The record has a reason, and a few new words may only put it another way.
     is_short = len(claims[0].words) <= _SHORT_ANSWER and len(case.claims) == 1
@@ -273,7 +273,7 @@ def _turned_word(echo: Echo, case: Case) -> Token | None:
         for at, other in enumerate(held if word.text in contrasts and word.text not in texts else ()):
             if other.text in contrasts[word.text]:
                 left, right = _shared(said[:place][::-1], held[:at][::-1]), _shared(said[place + 1 :], held[at + 1 :])
-                is_ban = is_negative(echo.clause) != any(map(is_negative, echo.statement.sentence.clauses))
+                is_ban = is_negative(echo.clause) != echo.statement.has_negative
                 if not is_ban and (any(each.stem for each in right[:1]) or (len(left) > 1 and place + 1 == len(said))):
                     return word
     return None
