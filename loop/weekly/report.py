@@ -25,7 +25,7 @@ from .alarm import alarm
 from .building import CORPUS
 from .desk import Desk
 
-_MARKUP = re.compile(r"[\\*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")
 _MEASURES = {
     "fabrication": "fabricated, of unanswerable",
     "fabrication_all": "fabricated, of all",
@@ -53,7 +53,7 @@ def write_report(desk: Desk, cycle: Cycle, state: str) -> tuple[Path, str | None
 
 
 def _text(value: object) -> str:
-    """Names come from users, and must not become markup. Backticks stay, for the commands in messages."""
+    """Names come from users, and must not become markup."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
